@@ -1,20 +1,39 @@
 """Passes over shards, on threads or on a Dask cluster, with results in the order of the shards.
 
-NumPy's BLAS is held to one thread and the threads work on whole shards: the pools that NumPy and SciPy each bundle
-would otherwise fight for the cores.
+BLAS is held to one thread and our threads work on whole blocks: the pools that NumPy and SciPy each bundle would
+otherwise fight for the cores. Blocks never depend on the number of workers, so neither do results.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from itertools import chain, islice
+from typing import Any, Protocol, TypeVar
 
+from wienervox.device import use_device
+from wienervox.errors import InputError
 from wienervox.progress import track
 
 Shard = TypeVar("Shard")
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
+Total = TypeVar("Total")
+
+
+class Cluster(Protocol):
+    """Runs passes on other machines. ``wienervox.cluster`` implements it with Dask."""
+
+    def map_shards(self, function: Any, shards: Sequence[Any], shared: Any) -> Iterator[Any]: ...
+    def map_reduce(self, function: Any, shards: Sequence[Any], shared: Any, zero: Any, label: str) -> Any: ...
+
+
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 def usable_cores() -> int:
@@ -22,21 +41,126 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def job_count() -> int:
+    """The number of threads that work started here will use."""
+    return _jobs.get() or usable_cores()
+
+
+@cache
+def _blas_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (only libraries that are already loaded can be limited)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """The limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _blas_pools().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@contextmanager
+def workers(jobs: int | None = None, *, cluster: Cluster | None = None, device: str | None = None) -> Iterator[None]:
+    """Run the block on ``jobs`` threads, a cluster or a device. What is not given stays as it is."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"The number of jobs is {jobs}. Give 1 or more.")
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread)
+        stack.callback(_jobs.reset, _jobs.set(jobs or _jobs.get()))
+        stack.callback(_cluster.reset, _cluster.set(cluster or _cluster.get()))
+        if device is not None:
+            stack.enter_context(use_device(device))
+        yield
+
+
+def _alone(function: Callable[[Shard], Result], item: Shard) -> Result:
+    _jobs.set(1)
+    _cluster.set(None)
+    return function(item)
+
+
 def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> Iterator[Result]:
-    """``function(item)`` for each item, in order, on this machine's threads. Few results wait at a time."""
-    jobs = usable_cores()
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(jobs) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > jobs:
+    """``function(item)`` for each item, in order, on this machine's threads. Few results wait at a time.
+
+    Calls from inside ``function`` stay on its thread, so nothing is oversubscribed.
+    """
+    jobs, remaining = job_count(), iter(items)
+    first = list(islice(remaining, 2))
+    with one_blas_thread:
+        if jobs == 1 or len(first) < 2:
+            yield from map(function, chain(first, remaining))
+            return
+        pending: deque[Future[Result]] = deque()
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            for item in chain(first, remaining):
+                pending.append(pool.submit(copy_context().run, _alone, function, item))
+                if len(pending) > 2 * jobs:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """``range(length)`` in the fewest equal slices of at most ``size``."""
+    count = -(-length // max(size, 1))
+    return [slice(index * length // count, (index + 1) * length // count) for index in range(count)]
+
+
+def for_slices(function: Callable[[slice], object], length: int, size: int) -> None:
+    """Call ``function`` on each of ``slices(length, size)``, on threads. It writes its own part of a shared array."""
+    deque(map_threads(function, slices(length, size)), maxlen=0)
 
 
 def map_shards(
     function: Callable[[Shard, Shared], Result], shards: Sequence[Shard], shared: Shared, label: str = ""
 ) -> Iterator[Result]:
     """``function(shard, shared)`` for each shard, in order, under a progress bar."""
+    if cluster := _cluster.get():
+        return track(cluster.map_shards(function, shards, shared), label, len(shards))
     return track(map_threads(lambda shard: function(shard, shared), shards), label, len(shards))
+
+
+def map_reduce(
+    function: Callable[[Shard, Shared], Any],
+    shards: Sequence[Shard],
+    shared: Shared,
+    zero: Callable[[Shared], Total],
+    label: str = "",
+    *,
+    wide: bool = False,
+) -> Total:
+    """``zero(shared)`` with each ``function(shard, shared)`` added to it by ``+=``, in the order of the shards.
+
+    A ``wide`` function spreads its own work over the threads, so its shards run one at a time and memory does not
+    grow with the number of threads. On a cluster, totals are also added to each other.
+    """
+    if cluster := _cluster.get():
+        summed: Total = cluster.map_reduce(function, shards, shared, zero, label)
+        return summed
+    total: Any = zero(shared)
+    run: Any = map if wide else map_threads
+    for part in track(run(lambda shard: function(shard, shared), shards), label, len(shards)):
+        total += part
+        del part  # frees a large result before the next one is made
+    summed = total
+    return summed

@@ -1,0 +1,84 @@
+"""Where the dense stages run: NumPy, or a torch device.
+
+Those stages are written once, against the array API. They move their inputs with ``to_device`` and their results back
+with ``to_host``; on NumPy both do nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.errors import ResourceError
+
+_device: ContextVar[str] = ContextVar("device", default="cpu")
+
+
+@contextmanager
+def use_device(name: str) -> Iterator[None]:
+    """Run the block on ``cpu`` (NumPy), ``cuda``, ``cuda:N``, or ``torch:cpu``, which checks the torch path."""
+    if name != "cpu":
+        try:
+            import array_api_compat  # noqa: F401
+            import torch
+
+            torch.zeros(1, device=name.removeprefix("torch:"))
+        except ImportError as error:
+            raise ResourceError(
+                f"Device {name} needs the gpu extra. Run pip install \".[gpu]\" in wienervox's folder."
+            ) from error
+        except (RuntimeError, AssertionError) as error:
+            raise ResourceError(f"Device {name} cannot be used: {error}. Use cpu, cuda or cuda:N.") from error
+    token = _device.set(name)
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+def device_name() -> str:
+    """The device in use."""
+    return _device.get()
+
+
+def on_numpy() -> bool:
+    """Whether the dense stages run on NumPy."""
+    return _device.get() == "cpu"
+
+
+def namespace() -> Any:
+    """The array API functions of the device in use."""
+    if on_numpy():
+        return np
+    import array_api_compat.torch
+
+    return array_api_compat.torch
+
+
+def to_device(array: Any) -> Any:
+    """``array`` on the device in use."""
+    if on_numpy():
+        return array
+    import torch
+
+    if isinstance(array, np.ndarray):
+        array = np.require(array, requirements="W")  # torch has no read-only tensors
+    return torch.as_tensor(array, device=_device.get().removeprefix("torch:"))
+
+
+def to_host(array: Any) -> Array:
+    """``array`` as a NumPy array."""
+    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.cpu())
+
+
+def zeros(*shape: int) -> Any:
+    """A float32 array of zeros on the device in use."""
+    return namespace().zeros(shape, dtype=namespace().float32, device=to_device(np.empty(0)).device)
+
+
+def block_size(on_cpu: int) -> int:
+    """A block size that suits a CPU's cache, or a far larger one that keeps a GPU busy."""
+    return on_cpu if on_numpy() else 64 * on_cpu

@@ -1,0 +1,74 @@
+"""Frame-by-frame scoring on the UBM's top Gaussians (§2.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import to_device, to_host
+from wienervox.gmm.mixture import Mixture
+from wienervox.parallel import slices
+
+_LARGEST_EXPONENT = 80.0  # float32 holds e⁸⁰; no frame of speech comes near it
+_FRAMES, _MODELS = 32768, 128  # in one tile
+
+
+@dataclass(frozen=True, eq=False)
+class TopGaussians:
+    """A cut's ``frames`` (T, D), their best ``gaussians`` (T, K), and ``log_posteriors`` (T, K) among those."""
+
+    frames: Array
+    gaussians: Array
+    log_posteriors: Array
+
+
+def top_gaussians(ubm: Mixture, frames: Array, count: int) -> TopGaussians:
+    """The ``count`` best Gaussians for each of ``frames`` (T, D)."""
+    count = min(count, len(ubm.weights))
+    gaussians, best = np.empty((len(frames), count), np.int16), np.empty((len(frames), count), np.float32)
+    for block in slices(len(frames), 512):
+        logits = to_host(ubm.expand(frames[block]) @ to_device(ubm.coefficients))
+        rows = np.arange(len(logits))
+        for place in range(count):  # a few vectorized searches beat one partition
+            gaussians[block, place] = chosen = logits.argmax(axis=1)
+            best[block, place] = logits[rows, chosen]
+            logits[rows, chosen] = -np.inf
+    best -= best[:, :1]
+    return TopGaussians(frames, gaussians, best - np.log(np.exp(best).sum(axis=1, keepdims=True)))
+
+
+def _frame_ratios(ubm: Mixture, terms: Array, top: TopGaussians, owners: Array, totals: Array) -> None:
+    """Add each frame's log-likelihood ratio under each model to ``totals[:, owners]``."""
+    order = np.argsort(top.gaussians, axis=None, kind="stable")
+    rows, gaussians = order // top.gaussians.shape[1], top.gaussians.ravel()[order]
+    centred = (top.frames[rows] - ubm.means.astype(np.float32)[gaussians]) * (ubm.variances**-0.5).astype(np.float32)[gaussians]
+    inputs = np.column_stack([centred, np.ones(len(rows), np.float32), top.log_posteriors.ravel()[order]])
+    bounds = np.searchsorted(gaussians, np.arange(len(ubm.weights) + 1))
+    cuts, starts = np.unique(owners, return_index=True)
+    for models in slices(len(terms), _MODELS):
+        ratios = np.zeros((len(top.frames), models.stop - models.start), np.float32)
+        for gaussian in np.flatnonzero(np.diff(bounds)):
+            part = slice(bounds[gaussian], bounds[gaussian + 1])
+            exponents = inputs[part] @ terms[models, gaussian].T
+            exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=exponents)
+            ratios[rows[part]] += np.exp(exponents, out=exponents)
+        for cut, logs in zip(cuts, np.split(np.log(ratios, out=ratios), starts[1:]), strict=True):
+            totals[models, cut] += logs.sum(axis=0)
+
+
+def frame_scores(ubm: Mixture, offsets: Array, tests: Sequence[TopGaussians]) -> Array:
+    """The mean log-likelihood ratio a frame, (M, B), of models with ``offsets`` d (M, C, D) against the UBM.
+
+    With x centred and scaled by Gaussian c, a frame's ratio is Σ_c γ_c exp(xᵀd_c − ½‖d_c‖²). Frames are sorted by
+    Gaussian, so that each Gaussian takes one matrix product for all its frames and models.
+    """
+    halved_norms = -0.5 * np.einsum("mcd,mcd->mc", offsets, offsets)[:, :, None]
+    terms = np.concatenate([offsets, halved_norms, np.ones_like(halved_norms)], axis=2)
+    lengths = np.array([len(test.frames) for test in tests])
+    owners = np.repeat(np.arange(len(tests)), lengths)
+    joined = [np.concatenate([getattr(test, name) for test in tests]) for name in ("frames", "gaussians", "log_posteriors")]
+    totals = np.zeros((len(offsets), len(tests)))
+    for part in slices(len(owners), _FRAMES):
+        _frame_ratios(ubm, terms, TopGaussians(*(array[part] for array in joined)), owners[part], totals)
+    return np.asarray(totals / lengths, np.float32)

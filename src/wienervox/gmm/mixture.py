@@ -1,0 +1,42 @@
+"""A Gaussian mixture with diagonal covariances. C Gaussians, D features, T frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import namespace, to_device
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """``weights`` (C,), ``means`` (C, D) and ``variances`` (C, D).
+
+    Alignment drops a Gaussian that lies more than ``beam`` nats below a frame's best one. It belongs to the model,
+    so that every path prunes alike; ``math.inf`` gives exact posteriors.
+    """
+
+    weights: Array
+    means: Array
+    variances: Array
+    beam: float = 8.0
+
+    @cached_property
+    def centre(self) -> Array:
+        """The mixture's own mean, (D,). Frames are centred on it, since x² would swamp float32 far from zero."""
+        return np.asarray(self.weights @ self.means, np.float32)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """(2D + 1, C), such that ``expand(frames) @ coefficients`` is log w_c N(x; m_c, Σ_c)."""
+        means, variances = self.means - self.centre.astype(np.float64), self.variances.astype(np.float64)
+        constant = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
+        return np.ascontiguousarray(np.column_stack([constant, means / variances, -0.5 / variances]).T, np.float32)
+
+    def expand(self, frames: Array) -> Any:
+        """[1, x, x²] for each centred frame x: (T, D) to (T, 2D + 1), on the device in use."""
+        xp = namespace()
+        centred = to_device(np.asarray(frames, np.float32)) - to_device(self.centre)
+        return xp.concat([xp.ones_like(centred[:, :1]), centred, centred * centred], axis=1)

@@ -1,0 +1,65 @@
+"""The one covariance type. C Gaussians, D features, rank R."""
+
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import device_name, to_device, zeros
+from wienervox.gmm.statistics import Statistics
+from wienervox.subspace.packed import add_grams
+
+_making = Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """W Wᵀ + s I (Eq. 6), with ``loading`` W (C, D, R) and ``diagonal`` s (C,), in float32.
+
+    Relevance MAP has R = 0 and s = 1 / relevance; PCA has s = 0; PPCA has both.
+    """
+
+    loading: Array
+    diagonal: Array
+    _on_device: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, loading: Array, diagonal: float | Array = 0.0) -> Self:
+        """From a ``loading`` (C, D, R) of any precision, and one s for all Gaussians or one for each."""
+        return cls(np.ascontiguousarray(loading, np.float32), np.full(len(loading), diagonal, np.float32))
+
+    @classmethod
+    def isotropic(cls, gaussians: int, features: int, diagonal: float | Array) -> Self:
+        """s I alone."""
+        return cls.of(np.zeros((gaussians, features, 0)), diagonal)
+
+    def __add__(self, other: Self) -> Self:
+        """The sum puts the factors side by side, this term's first."""
+        return type(self)(np.concatenate([self.loading, other.loading], axis=2), self.diagonal + other.diagonal)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.loading, self.diagonal)  # workers make the large Gram matrices themselves
+
+    @property
+    def rank(self) -> int:
+        """R."""
+        return int(self.loading.shape[2])
+
+    def operands(self) -> tuple[Any, Any]:
+        """W as (C D, R) and each W_cᵀ W_c packed, (C, P), on the device in use. They are made once."""
+        with _making:
+            if device_name() not in self._on_device:
+                loading, grams = to_device(self.loading), zeros(len(self.loading), self.rank * (self.rank + 1) // 2)
+                add_grams(grams, loading)
+                self._on_device[device_name()] = loading.reshape(-1, self.rank), grams
+        return self._on_device[device_name()]
+
+    def gains(self, counts: Array) -> Array:
+        """g = 1 / (1 + s n), for ``counts`` (B, C)."""
+        return np.asarray(1 / (1 + self.diagonal * counts))
+
+    def discount(self, statistics: Statistics) -> Statistics:
+        """G N and G f: the statistics with s I moved into the observation noise, which leaves W Wᵀ."""
+        return statistics.scaled(self.gains(statistics.counts)) if self.diagonal.any() else statistics

@@ -1,0 +1,87 @@
+"""EM for the loading W of any covariance, with its diagonal s held fixed.
+
+The E-step gives each cut's E[z] and E[z zᵀ] = K⁻¹ + z zᵀ. The M-step solves, for each Gaussian,
+
+    W_c (Σ_cuts n_c g_c E[z zᵀ]) = Σ_cuts g_c f_c E[z]ᵀ
+
+and the minimum-divergence step then rescales W so that the factors' second moment is I, as their prior says.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from wienervox.device import namespace, to_device, to_host, zeros
+from wienervox.gmm.statistics import Statistics
+from wienervox.products import product
+from wienervox.subspace.covariance import Covariance
+from wienervox.subspace.packed import add_grams, diagonal_places, solve, unpack
+from wienervox.subspace.posterior import normal_equations
+
+_RIDGE = 1e-6  # of the mean diagonal; keeps float32's Cholesky alive for a Gaussian that few cuts reach
+
+
+@dataclass(frozen=True, eq=False)
+class Expectations:
+    """A block's ``discounted`` statistics, ``factors`` E[z] (B, R) and packed ``moments`` E[z zᵀ] (B, P)."""
+
+    discounted: Statistics
+    factors: Any
+    moments: Any
+    objective: float
+
+
+@dataclass(eq=False)
+class Accumulator:
+    """The sums of an E-step: ``moments`` (C + 1, P), whose last row is unweighted, and ``cross`` (C D, R).
+
+    ``objective`` is the log-likelihood of the statistics less what it would be at W = 0. EM never lowers it.
+    """
+
+    moments: Any
+    cross: Any
+    cuts: int = 0
+    objective: float = 0.0
+
+    @classmethod
+    def zero(cls, covariance: Covariance) -> Self:
+        """The sums of no cuts."""
+        gaussians, features, rank = covariance.loading.shape
+        return cls(zeros(gaussians + 1, rank * (rank + 1) // 2), zeros(gaussians * features, rank))
+
+    def __iadd__(self, other: "Expectations | Accumulator") -> Self:
+        if isinstance(other, Accumulator):
+            self.moments += other.moments
+            self.cross += other.cross
+            self.cuts += other.cuts
+        else:
+            counts, sums = other.discounted.counts, other.discounted.sums
+            product(np.pad(counts, ((0, 0), (0, 1)), constant_values=1).T, other.moments, add_to=self.moments)
+            product(sums.reshape(len(sums), -1).T, other.factors, add_to=self.cross)
+            self.cuts += len(counts)
+        self.objective += other.objective
+        return self
+
+
+def expect(covariance: Covariance, statistics: Statistics) -> Expectations:
+    """The E-step for one block of cuts. Add the result to an ``Accumulator``."""
+    discounted = covariance.discount(statistics)
+    moments, factors = normal_equations(covariance, discounted)
+    sides = to_host(factors).astype(np.float64)
+    log_determinants = solve(moments, factors, invert=True)
+    add_grams(moments, factors)
+    objective = 0.5 * float((sides * to_host(factors)).sum() - log_determinants.sum())
+    return Expectations(discounted, factors[:, 0], moments, objective)
+
+
+def maximize(covariance: Covariance, total: Accumulator) -> Covariance:
+    """The M-step and the minimum-divergence step. It uses up ``total``, whose arrays are factored in place."""
+    gaussians, features, rank = covariance.loading.shape
+    moments, loading, places = to_device(total.moments), to_device(total.cross), diagonal_places(rank)
+    second_moment = to_host(unpack(moments[-1:], rank))[0].astype(np.float64) / total.cuts
+    weighted = moments[:-1]
+    weighted[:, places] += _RIDGE * namespace().mean(weighted[:, places], axis=1, keepdims=True) + 1e-6
+    solve(weighted, loading.reshape(gaussians, features, rank))
+    rescaled = product(loading, np.linalg.cholesky(second_moment).astype(np.float32))
+    return Covariance(to_host(rescaled).reshape(gaussians, features, rank), covariance.diagonal)

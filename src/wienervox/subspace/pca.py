@@ -1,0 +1,75 @@
+"""PCA and PPCA of supervectors that stream past in blocks: a randomized range finder, then Nyström's estimate.
+
+For offsets X (N, C D), the first pass sums Y = Xᵀ Ω with Ω random. Each later pass sums Y = Xᵀ X Q, with Q an
+orthonormal basis of the Y before. Then Xᵀ X ≈ Y (Qᵀ Y)⁻¹ Yᵀ, which is exact once Q spans the data.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import to_host, zeros
+from wienervox.products import product
+from wienervox.subspace.covariance import Covariance
+
+_NEGLIGIBLE = 1e-5  # an eigenvalue of a float32 Gram matrix below this share of the largest is rounding
+
+
+@dataclass(eq=False)
+class Sketch:
+    """``image`` Y (C D, K), the sum of ``squares`` of all offsets, and the number of ``rows``."""
+
+    image: Any
+    squares: float = 0.0
+    rows: int = 0
+
+    @classmethod
+    def zero(cls, dimension: int, width: int) -> Self:
+        """The sketch of no offsets."""
+        return cls(zeros(dimension, width))
+
+    def __iadd__(self, other: "Sketch | tuple[Array, Any]") -> Self:
+        """Add another sketch, or a block's offsets X (B, C D) and weights Ω or X Q (B, K)."""
+        if isinstance(other, Sketch):
+            self.image += other.image
+            self.squares += other.squares
+            self.rows += other.rows
+        else:
+            offsets, weights = other
+            product(offsets.T, weights, add_to=self.image)
+            self.squares += float(np.vecdot(offsets, offsets).sum(dtype=np.float64))
+            self.rows += len(offsets)
+        return self
+
+
+def _eigen(left: Any, right: Any) -> tuple[Array, Array]:
+    """The eigenvalues of the symmetric leftᵀ right that are more than rounding, largest first, and their vectors."""
+    values, vectors = np.linalg.eigh(to_host(product(left.T, right)).astype(np.float64))
+    kept = np.flatnonzero(values > _NEGLIGIBLE * values.max(initial=1e-30))[::-1]
+    return values[kept], vectors[:, kept]
+
+
+def _whiten(image: Any, against: Any) -> Array:
+    values, vectors = _eigen(against, image)
+    return to_host(product(image, (vectors / np.sqrt(values)).astype(np.float32)))
+
+
+def orthonormal_basis(sketch: Sketch) -> Array:
+    """Q, (C D, K) or narrower where the data spans less."""
+    return _whiten(sketch.image, sketch.image)
+
+
+def principal_covariance(sketch: Sketch, basis: Array, gaussians: int, rank: int, *, ppca: bool = False) -> Covariance:
+    """The covariance of the offsets, cut to ``rank`` or to what they span, from a ``sketch`` made with ``basis``.
+
+    With ``ppca``, s is the mean of the eigenvalues left out (Tipping and Bishop, 1999); otherwise it is 0.
+    """
+    root = _whiten(sketch.image, basis)
+    values, vectors = _eigen(root, root)
+    values, vectors = values[:rank], vectors[:, :rank]
+    rest = max(sketch.squares - values.sum(), 0.0) / max(len(basis) - len(values), 1) if ppca else 0.0
+    mixing = vectors * np.sqrt(np.maximum(1 - rest / values, 0) / sketch.rows)
+    loading = to_host(product(root, mixing.astype(np.float32)))
+    return Covariance.of(loading.reshape(gaussians, len(basis) // gaussians, len(values)), rest / sketch.rows)

@@ -1,0 +1,80 @@
+"""The one posterior routine. Every Wiener filter of the paper is read off it.
+
+For Σ = W Wᵀ + s I and statistics n, f, the matrix inversion lemma (Eq. 7) gives
+
+    g = 1 / (1 + s n)                 one value a Gaussian
+    K = I + Σ_c n_c g_c W_cᵀ W_c      the precision of the factors
+    z = K⁻¹ Wᵀ G f                    Eq. 21 and 25
+    r = G (f − N W z)                 (Σ + Σn)⁻¹ (x̄ − m0)
+
+and the estimate of any one term A Aᵀ + a I of Σ is A z_A + a r, where z_A is that term's part of z.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import to_host
+from wienervox.gmm.statistics import Statistics
+from wienervox.parallel import slices
+from wienervox.products import product
+from wienervox.subspace.covariance import Covariance
+from wienervox.subspace.packed import diagonal_places, solve
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What B cuts' ``statistics`` say of an offset with prior ``covariance``. ``factors`` is z, (B, R)."""
+
+    covariance: Covariance
+    statistics: Statistics
+    factors: Array
+
+    @cached_property
+    def residual(self) -> Array:
+        """r = (Σ + Σn)⁻¹ (x̄ − m0), (B, C, D)."""
+        left = self.statistics.less(expand(self.covariance, self.factors)) if self.covariance.rank else self.statistics
+        return self.covariance.discount(left).sums
+
+    def estimate(self, term: Covariance | None = None) -> Array:
+        """The Wiener estimate Σ_term (Σ + Σn)⁻¹ (x̄ − m0), (B, C, D), of the first ``term`` of a sum, or of all Σ."""
+        term = term or self.covariance
+        if not term.rank:
+            return np.asarray(term.diagonal[:, None] * self.residual)
+        offsets = expand(term, self.factors[:, : term.rank])
+        if term.diagonal.any():
+            offsets += term.diagonal[:, None] * self.residual
+        return offsets
+
+
+def expand(covariance: Covariance, factors: Array) -> Array:
+    """W z: ``factors`` (B, R) to supervectors (B, C, D)."""
+    gaussians, features, rank = covariance.loading.shape
+    flat = product(factors, covariance.loading.reshape(-1, rank).T)
+    return to_host(flat).reshape(len(factors), gaussians, features)
+
+
+def normal_equations(covariance: Covariance, discounted: Statistics) -> tuple[Any, Any]:
+    """K packed, (B, P), and Wᵀ G f, (B, 1, R), on the device in use. Each is one matrix product for all the cuts."""
+    loading, grams = covariance.operands()
+    precisions = product(discounted.counts, grams)
+    precisions[:, diagonal_places(covariance.rank)] += 1
+    return precisions, product(discounted.sums.reshape(len(discounted), -1), loading)[:, None]
+
+
+def cuts_per_block(rank: int) -> int:
+    """How many cuts to treat at once: enough for fast products, in about 100 MB of precisions."""
+    return max(64, min(512, 5 * 10**7 // max(rank, 1) ** 2))
+
+
+def posterior(covariance: Covariance, statistics: Statistics) -> Posterior:
+    """The posterior of an offset with prior ``covariance``, for each of the cuts in ``statistics``."""
+    factors = np.zeros((len(statistics), covariance.rank), np.float32)
+    for block in slices(len(statistics), cuts_per_block(covariance.rank)) if covariance.rank else ():
+        precisions, sides = normal_equations(covariance, covariance.discount(statistics[block]))
+        solve(precisions, sides)
+        factors[block] = to_host(sides[:, 0])
+    return Posterior(covariance, statistics, factors)
