@@ -3,11 +3,13 @@
 import io
 import os
 import re
+import shutil
 import stat
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO
 
 import numpy as np
@@ -15,6 +17,7 @@ import soundfile
 
 from wienervox.arrays import Array
 from wienervox.audio.containers import open_container
+from wienervox.audio.lengths import check_whole
 from wienervox.audio.recording import BLOCK_SAMPLES, Recording, damaged, truncated
 from wienervox.audio.source import Samples, Source
 from wienervox.errors import AudioError, InsufficientSpeechError
@@ -22,10 +25,7 @@ from wienervox.errors import AudioError, InsufficientSpeechError
 MAX_SHORTEN_SAMPLES = 64_000_000  # desphere decodes a whole file in memory; this is a two-sided call of 66 minutes
 
 _EXACT_SEEKING = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
-_UNKNOWN_BYTES = 0x7F000000  # programs that write to a pipe put about 2**31 or 2**32 where the length belongs
 _UNKNOWN_FRAMES = 2**63 - 1
-_SHORT_CHUNK = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_SHORT_RF64 = re.compile(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)")
 
 
 class _SoundFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -66,19 +66,18 @@ def _open_file(name: str, file: IO[bytes], stack: ExitStack) -> Recording:
     file.seek(0)
     if not head:
         raise InsufficientSpeechError(f"{name} is empty (0 bytes). Copy or record it again.")
-    is_sphere = head.startswith(b"NIST_1A")
-    if is_sphere and b"embedded-shorten" in head:
+    if head.startswith(b"NIST_1A") and b"embedded-shorten" in head:
         return _open_shorten(name, file)
     try:
         # A descriptor, so that the name's extension plays no part. libsndfile closes it, also when it fails.
         sound = stack.enter_context(_SoundFile(os.dup(file.fileno())))
+        if sound.format == "MP3":
+            sound = _untagged_mp3(file, head, stack) or sound
     except soundfile.LibsndfileError:
         file.seek(0)
         return open_container(name, file, stack)
     recording = _wrap_soundfile(name, sound)
-    count = re.search(rb"\nsample_count +-i +(\d{1,18})", head) if is_sphere else None
-    if count and sound.frames < int(count[1]):
-        raise truncated(name, sound.frames, int(count[1]))
+    check_whole(name, file, head, sound.frames, sound.extra_info)
     return recording
 
 
@@ -101,17 +100,34 @@ def _wrap_soundfile(name: str, sound: _SoundFile) -> Recording:
         if frames is not None and position < stop:
             raise truncated(name, position, frames)
 
-    recording = Recording(name, sound.samplerate, sound.channels, frames, read, seekable)
-    _check_whole(name, sound.extra_info)
-    return recording
+    return Recording(name, sound.samplerate, sound.channels, frames, read, seekable)
 
 
-def _check_whole(name: str, notes: str) -> None:
-    """libsndfile shortens a truncated file without an error, and says so only in its notes."""
-    if (chunk := _SHORT_CHUNK.search(notes)) and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_BYTES:
-        raise truncated(name, int(chunk[2]), int(chunk[1]))
-    if (count := _SHORT_RF64.search(notes)) and int(count[1]) < int(count[2]):
-        raise truncated(name, int(count[1]), int(count[2]))
+def _untagged_mp3(file: IO[bytes], head: bytes, stack: ExitStack) -> _SoundFile | None:
+    """Reopen an MP3 that does not state its length; None if it does.
+
+    libsndfile guesses such a file's length from its first frame and stops there, which can lose most of a file of
+    variable bit rate. From a pipe it cannot guess, and reads to the end.
+    """
+    start = 10 + sum(byte << shift for byte, shift in zip(head[6:10], (21, 14, 7, 0), strict=True))
+    start *= head.startswith(b"ID3")
+    position = file.tell()  # libsndfile shares it
+    file.seek(start)
+    if re.search(b"Xing|Info", file.read(48)):
+        file.seek(position)
+        return None
+    file.seek(start)
+    outlet, inlet = os.pipe()
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), os.fdopen(inlet, "wb") as pipe:
+            shutil.copyfileobj(file, pipe)
+
+    feeder = threading.Thread(target=feed, daemon=True)
+    feeder.start()
+    stack.callback(feeder.join)
+    sound: _SoundFile = stack.enter_context(_SoundFile(outlet))
+    return sound
 
 
 def _open_shorten(name: str, file: IO[bytes]) -> Recording:
