@@ -1,0 +1,172 @@
+"""Trial lists and keys, in Kaldi's, VoxCeleb's and NIST's layouts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from wienervox.arrays import Array
+from wienervox.corpus.layouts import NONTARGET_WORDS, TARGET_WORDS, find_layout, head_rows
+from wienervox.corpus.tables import read_columns, refuse_rows, to_numbers
+from wienervox.corpus.text import PathLike, TextFile
+from wienervox.errors import InputError
+from wienervox.progress import log
+from wienervox.storage.atomic import atomic_path
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """A list of T trials.
+
+    ``frame`` has ``model`` and ``test`` (text), ``target`` (Boolean; all null if the list has no labels), ``line``,
+    and any further columns of a key as text. ``name`` is the file's name; ``path`` is None for a list made in memory.
+    """
+
+    name: str
+    path: Path | None
+    frame: pl.DataFrame
+
+    @classmethod
+    def from_pairs(
+        cls,
+        models: Sequence[str] | Array | pl.Series,
+        tests: Sequence[str] | Array | pl.Series,
+        targets: Sequence[bool] | Array | None = None,
+        name: str = "trials.txt",
+    ) -> "Trials":
+        """Trials from ``models`` (T,), ``tests`` (T,) and, if known, ``targets`` (T,)."""
+        if len(models) != len(tests) or (targets is not None and len(targets) != len(tests)):
+            raise InputError("The models, tests and targets differ in length. Give one of each for every trial.")
+        frame = pl.DataFrame({"model": models, "test": tests}).cast(pl.String)
+        labels = pl.lit(None, pl.Boolean) if targets is None else pl.Series(as_targets(targets))
+        lines = pl.int_range(1, pl.len() + 1, dtype=pl.UInt32)
+        return cls(name, None, frame.with_columns(target=labels, line=lines))
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def source(self) -> str:
+        """What messages call this list."""
+        return str(self.path or self.name)
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the list says which trials are targets."""
+        return not self.frame["target"].has_nulls()
+
+    @property
+    def targets(self) -> Array:
+        """(T,) booleans. It is an error to ask them of a list without labels."""
+        if not self.labelled:
+            raise InputError(
+                f"{self.source} does not say which trials are targets. Give a key with lines of "
+                "'model test target' and 'model test nontarget'."
+            )
+        return self.frame["target"].to_numpy()
+
+    def select(self, rows: Array) -> "Trials":
+        """The trials that a (T,) mask, or an array of indices, picks."""
+        return Trials(self.name, self.path, self.frame[np.flatnonzero(rows) if rows.dtype == bool else rows])
+
+
+def as_targets(labels: Sequence[object] | Array) -> Array:
+    """(T,) booleans from booleans, numbers or the words that lists use."""
+    values = np.asarray(labels)
+    if values.dtype == bool:
+        return values
+    frame = pl.DataFrame({"target": values.astype(str)}).cast(pl.Categorical).with_row_index("line", 1)
+    return _yes_or_no(frame, "target", "The labels").to_numpy()
+
+
+def read_trials(path: PathLike, *, compact: bool = False) -> Trials:
+    """Read a trial list or key. NIST's unscored trials are left out, and a side joins its segment as ``segment:A``.
+
+    ``compact`` keeps the text columns Categorical, which takes a tenth of the memory.
+    """
+    frame = read_rows(path, with_scores=False)
+    if not compact:
+        frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    return Trials(Path(path).name, Path(path), frame)
+
+
+def read_rows(path: PathLike, with_scores: bool) -> pl.DataFrame:
+    """The checked rows of a trial list or score file, with text as Categorical."""
+    file = TextFile(path)
+    layout = find_layout(file, with_scores)
+    types: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.Categorical())
+    score = next((name for name in ("llr", "score") if with_scores and name in types), None)
+    if score:
+        # Where commas occur, only the whole column can tell what they mean, so it is read as text first.
+        column, rows = layout.names.index(score), head_rows(file, layout.separator, layout.skip)
+        commas = any("," in cells[column] for _, cells in rows if column < len(cells))
+        types[score] = pl.String() if commas else pl.Float64()
+    frame = read_columns(file, layout, types)
+    if "scored" in types:
+        scored = _yes_or_no(frame, "scored", path)
+        if not scored.all():
+            log.info("%s: %s trials that the key marks as not scored are left out.", path, f"{(~scored).sum():,}")
+        frame = frame.filter(scored).drop("scored")
+    if frame.is_empty():
+        raise InputError(f"{path} has no trials. Give a list with one trial a line.")
+    for name in ("model", "test", "side", "target", score):
+        if name in types:
+            refuse_rows(frame, frame[name].is_null(), name, path, "is missing. Complete the line, or remove it.")
+    if score:
+        frame = frame.with_columns(to_numbers(frame, score, path))
+    if "side" in types and "test" in types:
+        frame = frame.with_columns(test=_with_sides(frame, path)).drop("side")
+    labels = _yes_or_no(frame, "target", path) if "target" in types else pl.lit(None, pl.Boolean)
+    first = [name for name in ("model", "test") if name in types] + ["target", "line"]
+    return frame.with_columns(target=labels).select(*first, pl.exclude(first))
+
+
+def _codes_of(column: pl.Series, words: Sequence[str]) -> pl.Series:
+    """Which rows of a Categorical column hold one of ``words``, in any case. Each distinct value is looked at once."""
+    values = column.unique()
+    wanted = values.filter(values.cast(pl.String).str.to_lowercase().is_in(words)).to_physical()
+    codes = column.to_physical()
+    return codes == wanted[0] if len(wanted) == 1 else codes.is_in(wanted.implode())
+
+
+def _yes_or_no(frame: pl.DataFrame, column: str, path: PathLike) -> pl.Series:
+    yes, no = _codes_of(frame[column], TARGET_WORDS), _codes_of(frame[column], NONTARGET_WORDS)
+    words = "'target' or 'nontarget'" if column == "target" else "Y or N"
+    reason = f"is not a label. Write {words}; start a title line with #."
+    refuse_rows(frame, ~(yes | no).fill_null(False), column, path, reason)
+    return yes
+
+
+def _with_sides(frame: pl.DataFrame, path: PathLike) -> pl.Series:
+    first, second = _codes_of(frame["side"], ("a", "1")), _codes_of(frame["side"], ("b", "2"))
+    refuse_rows(frame, ~(first | second), "side", path, "is not a side of a call. Write A or B.")
+    segments = frame["test"].unique()
+    names = segments.cast(pl.String)
+    on_a, on_b = (
+        frame["test"].to_physical().replace_strict(segments.to_physical(), (names + side).cast(pl.Categorical))
+        for side in (":A", ":B")
+    )
+    return on_a.zip_with(first, on_b)
+
+
+def write_trials(path: PathLike, trials: Trials) -> None:
+    """Write ``model test target|nontarget`` lines, or ``model test`` for a list without labels."""
+    label = pl.when("target").then(pl.lit("target")).otherwise(pl.lit("nontarget"))
+    write_rows(path, trials.frame.select("model", "test", *([label] if trials.labelled else [])))
+
+
+def write_rows(path: PathLike, frame: pl.DataFrame) -> None:
+    """Write rows that start with ``model`` and ``test``, with tabs if an id holds a space, gzipped for ``.gz``."""
+    ids = pl.concat([frame[name].unique().cast(pl.String) for name in ("model", "test")])
+    if (broken := ids.filter(ids.str.contains(r"[\t\r\n]"))).len():
+        raise InputError(f"Cannot write {path}: the id {broken[0]!r} holds a tab or a line break. Rename it.")
+    with atomic_path(path) as temporary:
+        frame.write_csv(
+            temporary,
+            include_header=False,
+            separator="\t" if ids.str.contains(r"\s").any() else " ",
+            compression="gzip" if Path(path).suffix == ".gz" else "uncompressed",
+            check_extension=False,
+        )
