@@ -16,6 +16,7 @@ from wienervox.errors import InputError
 MAX_CUTS = 10_000_000
 
 _GENDERS = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
+_GENDERS |= {"male_masculine": "m", "female_feminine": "f"}  # Common Voice
 _NO_GENDER = {"", "-", "?", "u", "x", "na", "n/a", "none", "unknown", "other", "nonbinary", "non-binary"}
 
 

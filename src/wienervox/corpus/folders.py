@@ -17,7 +17,7 @@ _AUDIO_START = re.compile(
     rb"(RIF[FX]|RF64)....WAVE|NIST_1A|fLaC|OggS|ID3|FORM....AIF|#!AMR|....ftyp(M4A|3gp)", re.DOTALL
 )
 _NOTES = frozenset({"txt", "phn", "wrd", "lab", "textgrid", "json", "csv", "tsv"})  # not worth opening
-_NEVER_A_SPEAKER = re.compile(r"(train(ing)?|unlabell?ed|unknown|unsorted)([-_ ].*|\d*)", re.IGNORECASE)
+_NEVER_A_SPEAKER = re.compile(r"(train(ing)?|unlabell?ed|unsorted)([-_ ].*|\d*)", re.IGNORECASE)
 _RARELY_A_SPEAKER = re.compile(
     r"(vox\d[-_])?(dev|test|testing|eval|valid|val|validation|enroll?|enroll?ment|wavs?|aac|flac|sph|mp3|audio|data|"
     r"clips|recordings|speakers|(fe)?male|(wo)?men|dr\d|(disc|disk|cd|part|batch)[-_ ]?\d+)([-_].*)?",
@@ -25,8 +25,11 @@ _RARELY_A_SPEAKER = re.compile(
 )
 
 
-def read_folder(name: str, *, labelled: bool) -> Corpus:
-    """Every audio file under the folder ``name``. Ids are relative paths; only ``labelled`` interprets the folders."""
+def read_folder(name: str, *, labelled: bool, relabelled: bool = False) -> Corpus:
+    """Every audio file under the folder ``name``, with its relative path as its id.
+
+    Only ``labelled`` interprets the folders. A doubtful layout is an error, unless the cuts will be ``relabelled``.
+    """
     root = str(Path(name).absolute())
     found: list[_Found] = []
     for file in _walk(root, [], frozenset()):
@@ -34,21 +37,24 @@ def read_folder(name: str, *, labelled: bool) -> Corpus:
         check_size(name, len(found))
     if not found:
         raise InputError(f"{name} holds no audio files. Give a folder of audio, a table or a Kaldi data directory.")
-    level = _speaker_level(name, found) if labelled else None
+    try:
+        level = _speaker_level(name, found) if labelled else None
+    except InputError:
+        if not relabelled:
+            raise
+        level = None
     cuts = []
     for folders, file_name in found:
         relative = "/".join([*folders, file_name])
         speaker, session = [*([] if level is None else folders[level:]), None, None][:2]
         cuts.append(Cut(relative, Source(f"{root}{os.sep}{relative}"), speaker, session, None, name))
-    if level is not None:
+    if level is not None and not relabelled:
         sessions = len({(cut.speaker, cut.session) for cut in cuts if cut.session})
-        loose = sum(cut.speaker is None for cut in cuts)
         log.info(
             f"Taking the folders in {Path(name, *found[0][0][:level])} as speakers: "
             f"{len({cut.speaker for cut in cuts} - {None}):,} speakers, "
             + (f"{sessions:,} session folders, " if sessions else "")
             + f"{len(cuts):,} cuts."
-            + (f" {loose:,} of them lie outside those folders and have no speaker." if loose else "")
         )
     return Corpus(tuple(cuts), "audio", None, name)
 
@@ -91,10 +97,6 @@ def _speaker_level(name: str, found: list[_Found]) -> int | None:
         # One folder that holds everything is not a speaker. It is passed through if speakers clearly lie inside.
         below = max(map(len, paths)) - level
         if below <= 1:
-            log.info(
-                f"{name} has no folder for each speaker, so its {len(found):,} cuts have no speaker. "
-                "To label them, use --speakers or a table."
-            )
             return None
         only = paths[0][level]
         if below == 2 and not (_NEVER_A_SPEAKER.fullmatch(only) or _RARELY_A_SPEAKER.fullmatch(only)):
