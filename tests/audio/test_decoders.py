@@ -86,7 +86,9 @@ def test_wav_headers_that_misstate_the_length(tmp_path):
     data = path.read_bytes()
 
     def with_lengths(whole, samples):
-        path.write_bytes(data[:4] + whole.to_bytes(4, "little") + data[8:40] + samples.to_bytes(4, "little") + data[44:])
+        path.write_bytes(
+            data[:4] + whole.to_bytes(4, "little") + data[8:40] + samples.to_bytes(4, "little") + data[44:]
+        )
         return path
 
     assert len(read(with_lengths(2**32 - 1, 2**32 - 1))) == len(VOICE)  # as ffmpeg writes to a pipe

@@ -1,5 +1,6 @@
 """``wienervox check``."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from json import dumps
@@ -26,7 +27,8 @@ def check(corpus: list[Path], /, *, options: CorpusOptions = DEFAULT_CORPUS_OPTI
 
     report = check_corpus(corpus, speakers=options.speakers, allow_commands=options.allow_commands)
     text = dumps(asdict(report), indent=2) if json else "\n".join(_lines(report))
-    print(text.encode(errors="backslashreplace").decode())  # a file's name need not be valid UTF-8
+    encoding = sys.stdout.encoding or "utf-8"  # a file's name may hold what the terminal cannot show
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _lines(report: "CheckReport") -> Iterator[str]:
