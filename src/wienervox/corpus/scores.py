@@ -24,11 +24,6 @@ class ScoreFile:
     scores: Array
     llr: bool
 
-    @property
-    def has_ids(self) -> bool:
-        """Whether the rows name their model and test."""
-        return {"model", "test"} <= set(self.rows.frame.columns)
-
 
 def check_scores(trials: Trials, scores: Array, owner: str) -> Array:
     """``scores`` as a (T,) array of finite floats, or an error that names ``owner`` and the first trial at fault."""
@@ -60,9 +55,7 @@ def read_scores(path: PathLike) -> ScoreFile:
 
 def refuse_repeats(file: ScoreFile) -> None:
     """Raise if a file that is its own key scores a trial twice. Further columns count as part of a trial's name."""
-    if not file.has_ids:
-        return
-    if _repeated(_pair_keys(file.rows.frame)).size:
+    if file.rows.has_ids and _repeated(_pair_keys(file.rows.frame)).size:
         names = file.rows.frame.drop("line", "target")
         repeated = ~names.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         if repeated.any():
@@ -76,11 +69,12 @@ def join_scores(file: ScoreFile | PathLike, trials: Trials) -> Array:
     """
     if not isinstance(file, ScoreFile):
         file = read_scores(file)
-    if not file.has_ids:
-        raise InputError(
-            f"{file.rows.source} does not name each score's model and test, so it cannot be joined to "
-            f"{trials.source}. Write lines of 'model test score'."
-        )
+    for side in (file.rows, trials):
+        if not side.has_ids:
+            raise InputError(
+                f"{side.source} does not name each trial's model and test, so scores cannot be joined to trials. "
+                "Write lines of 'model test score'."
+            )
     key, scored = (rows.frame.select(pl.col("model", "test").cast(pl.Categorical)) for rows in (trials, file.rows))
     wanted, given = _pair_keys(key), _pair_keys(scored)
     rows = _find(wanted, given)
@@ -170,4 +164,6 @@ def _check_repeats(file: ScoreFile, trials: Trials, wanted: Array, given: Array)
 
 def _describe(trials: Trials, row: int) -> str:
     trial = trials.frame.row(row, named=True)
+    if not trials.has_ids:
+        return f"the trial at index {row}"
     return f"'{trial['model']} {trial['test']}' ({trials.source}, line {trial['line']})"

@@ -80,12 +80,12 @@ def find_header(
     file: TextFile, known_columns: Mapping[str, Sequence[str]], required: Sequence[str] = ()
 ) -> Layout | None:
     """The line near the top, and the separator, that name the most known columns, with all the required ones."""
-    spellings = {name: [_plain(spelling) for spelling in (name, *others)] for name, others in known_columns.items()}
+    spellings = {name: [plain_name(spelling) for spelling in (name, *others)] for name, others in known_columns.items()}
     best: tuple[int, int, str, list[str]] | None = None
     for number, line in enumerate(file.head[:50], 1):
         for separator in SEPARATORS:
             cells = split_line(line, separator)[:MAX_COLUMNS]
-            plain = set(map(_plain, cells))
+            plain = set(map(plain_name, cells))
             found = {name for name in spellings if plain.intersection(spellings[name])}
             if separator == BLANKS and 2 * len(found) <= len(cells):
                 continue  # a title that happens to use a column's name
@@ -99,12 +99,13 @@ def find_header(
     return Layout(separator, number, _column_names(cells, spellings, f"{file.path}, line {number}"))
 
 
-def _plain(header: str) -> str:
+def plain_name(header: str) -> str:
+    """A column's name without the case, spaces and marks that people vary."""
     return re.sub(r"[\s_\-#]", "", header.casefold())
 
 
 def _column_names(cells: list[str], spellings: Mapping[str, list[str]], place: str) -> tuple[str, ...]:
-    plain = [_plain(cell) for cell in cells]
+    plain = [plain_name(cell) for cell in cells]
     known: dict[int, str] = {}
     for name, accepted in spellings.items():
         spelling = next((s for s in accepted if s in plain and plain.index(s) not in known), None)

@@ -9,7 +9,7 @@ import polars as pl
 
 from wienervox.arrays import Array
 from wienervox.corpus.layouts import NONTARGET_WORDS, TARGET_WORDS, find_layout, head_rows
-from wienervox.corpus.tables import read_columns, refuse_rows, to_numbers
+from wienervox.corpus.tables import plain_name, read_columns, refuse_rows, to_numbers
 from wienervox.corpus.text import PathLike, TextFile
 from wienervox.errors import InputError
 from wienervox.progress import log
@@ -53,6 +53,11 @@ class Trials:
         return str(self.path or self.name)
 
     @property
+    def has_ids(self) -> bool:
+        """False for a bare column of labels, which has no ``model`` and ``test``."""
+        return {"model", "test"} <= set(self.frame.columns)
+
+    @property
     def labelled(self) -> bool:
         """Whether the list says which trials are targets."""
         return not self.frame["target"].has_nulls()
@@ -70,6 +75,29 @@ class Trials:
     def select(self, rows: Array) -> "Trials":
         """The trials that a (T,) mask, or an array of indices, picks."""
         return Trials(self.name, self.path, self.frame[np.flatnonzero(rows) if rows.dtype == bool else rows])
+
+    def column(self, name: str) -> pl.Series:
+        """A column that the user named, in any letter case."""
+        found = next((column for column in self.frame.columns if plain_name(column) == plain_name(name)), None)
+        if found is None:
+            others = ", ".join(column for column in self.frame.columns if column != "line")
+            raise InputError(f"{self.source} has no column {name!r}. Choose one of: {others}.")
+        return self.frame[found]
+
+    def where(self, conditions: Sequence[str]) -> "Trials":
+        """The trials that meet every condition, each like ``condition5=Y``. Letter case does not count."""
+        trials = self
+        for condition in conditions:
+            name, _, value = condition.partition("=")
+            column = trials.column(name).cast(pl.String).cast(pl.Categorical)
+            chosen = holds(column, [value.strip().lower()]).fill_null(False)
+            if not chosen.any():
+                values = ", ".join(column.drop_nulls().unique(maintain_order=True).head(8))
+                raise InputError(
+                    f"No trial of {self.source} has {condition}. Write {name}=VALUE with one of: {values}."
+                )
+            trials = trials.select(chosen.to_numpy())
+        return trials
 
 
 def as_targets(labels: Sequence[object] | Array) -> Array:
@@ -123,7 +151,7 @@ def read_rows(path: PathLike, with_scores: bool) -> pl.DataFrame:
     return frame.with_columns(target=labels).select(*first, pl.exclude(first))
 
 
-def _codes_of(column: pl.Series, words: Sequence[str]) -> pl.Series:
+def holds(column: pl.Series, words: Sequence[str]) -> pl.Series:
     """Which rows of a Categorical column hold one of ``words``, in any case. Each distinct value is looked at once."""
     values = column.unique()
     wanted = values.filter(values.cast(pl.String).str.to_lowercase().is_in(words)).to_physical()
@@ -132,7 +160,7 @@ def _codes_of(column: pl.Series, words: Sequence[str]) -> pl.Series:
 
 
 def _yes_or_no(frame: pl.DataFrame, column: str, path: PathLike) -> pl.Series:
-    yes, no = _codes_of(frame[column], TARGET_WORDS), _codes_of(frame[column], NONTARGET_WORDS)
+    yes, no = holds(frame[column], TARGET_WORDS), holds(frame[column], NONTARGET_WORDS)
     words = "'target' or 'nontarget'" if column == "target" else "Y or N"
     reason = f"is not a label. Write {words}; start a title line with #."
     refuse_rows(frame, ~(yes | no).fill_null(False), column, path, reason)
@@ -140,7 +168,7 @@ def _yes_or_no(frame: pl.DataFrame, column: str, path: PathLike) -> pl.Series:
 
 
 def _with_sides(frame: pl.DataFrame, path: PathLike) -> pl.Series:
-    first, second = _codes_of(frame["side"], ("a", "1")), _codes_of(frame["side"], ("b", "2"))
+    first, second = holds(frame["side"], ("a", "1")), holds(frame["side"], ("b", "2"))
     refuse_rows(frame, ~(first | second), "side", path, "is not a side of a call. Write A or B.")
     segments = frame["test"].unique()
     names = segments.cast(pl.String)

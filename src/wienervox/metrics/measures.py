@@ -42,15 +42,14 @@ class LikelihoodRatios:
 
     def __init__(self, scores: Array, targets: Array, weights: Array | None = None) -> None:
         self._target, self._nontarget = split_classes(scores, targets, weights)
+        self._rates: dict[float, tuple[float, float]] = {}
 
     def error_rates(self, ratio: float) -> tuple[float, float]:
         """The miss and false alarm rates at the threshold log β, with β = ``ratio``."""
-        miss, rejected = (
-            np.count_nonzero(below) / len(below) if weights is None else weights[below].sum() / weights.sum()
-            for scores, weights in (self._target, self._nontarget)
-            for below in [scores < np.log(ratio)]
-        )
-        return float(miss), float(1 - rejected)
+        if ratio not in self._rates:
+            miss, rejected = (_share(scores < np.log(ratio), own) for scores, own in (self._target, self._nontarget))
+            self._rates[ratio] = miss, 1 - rejected
+        return self._rates[ratio]
 
     def act_dcf(self, cost: Cost) -> float:
         """See ``act_dcf``."""
@@ -64,6 +63,10 @@ class LikelihoodRatios:
             for sign, (scores, weights) in ((-1, self._target), (1, self._nontarget))
         )
         return float(sum(losses) / (2 * np.log(2)))
+
+
+def _share(chosen: Array, weights: Array | None) -> float:
+    return float(np.count_nonzero(chosen) / len(chosen) if weights is None else weights[chosen].sum() / weights.sum())
 
 
 def _softplus(values: Array) -> Array:

@@ -1,0 +1,178 @@
+"""Several systems' scores on several lists, as the paper's tables, a report and files."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wienervox.arrays import Array
+from wienervox.corpus.scores import join_scores, read_scores, write_scores
+from wienervox.corpus.text import PathLike
+from wienervox.corpus.trials import Trials
+from wienervox.errors import InputError
+from wienervox.experiment.scored import Grouping, ScoredList, choose_costs, measure_list
+from wienervox.metrics.costs import Cost
+from wienervox.metrics.summary import Measures
+from wienervox.progress import log
+from wienervox.report.document import Document, check_formats, write_text
+from wienervox.report.page import versions
+from wienervox.report.results import POOLED, Group, Results
+from wienervox.report.table import Table
+from wienervox.report.tables import comparison_tables, ranking_tables
+
+
+class Comparison(Document):
+    """The result of ``compare``. It prints as the paper's Tables 1 and 2. ``lists`` has the scores by list's name."""
+
+    _intervals_in_text = False
+
+    def __init__(self, results: Results, lists: Mapping[str, ScoredList]) -> None:
+        super().__init__(results)
+        self.lists = lists
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """EER and minDCF by gender and list, the differences between systems, and the other measures."""
+        return comparison_tables(self.results)
+
+    @property
+    def _shown(self) -> list[Table]:
+        return ranking_tables(self.results)
+
+    def measures(self, system: str, trials: str | None = None, gender: str = POOLED, subset: str = "") -> Measures:
+        """A system's measures on the list named ``trials``, by default the first."""
+        wanted = trials or next(iter(self.lists)), subset, gender
+        for group in self.results.groups:
+            if (group.list_name, group.subset, group.gender) == wanted and system in group.measures:
+                return group.measures[system]
+        raise InputError(
+            f"There are no results for {system!r} on {' '.join(filter(None, wanted))}. "
+            f"The systems are {', '.join(self.results.systems)}, and the lists {', '.join(self.lists)}."
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """What ``results.json`` holds."""
+        results = self.results
+        return {
+            "results": [_record(group, system) for group in results.groups for system in group.measures],
+            "costs": {name: vars(cost) for name, cost in results.costs.items()},
+            "notes": list(results.notes),
+            "corpus": dict(results.corpus),
+            "settings": dict(results.settings),
+            "stage_seconds": dict(results.stage_seconds),
+            "versions": versions(),
+        }
+
+    def write(self, folder: PathLike, formats: Sequence[str] | str = ()) -> None:
+        """Write ``scores/SYSTEM/LIST``, ``results.json`` and ``report.html``; ``formats`` go to ``export/``."""
+        endings = check_formats(formats)
+        folders = dict(zip(self.results.systems, _unique(map(_file_name, self.results.systems)), strict=True))
+        for name, scored in self.lists.items():
+            for system, scores in scored.scores.items():
+                write_scores(Path(folder, "scores", folders[system], name), scored.trials, scores)
+        text = json.dumps(self.as_dict(), indent=2, ensure_ascii=False, default=_as_json)
+        write_text(Path(folder, "results.json"), text + "\n")
+        self.write_report(Path(folder, "report.html"))
+        self.export(Path(folder, "export"), endings)
+
+
+def summarize(
+    lists: Sequence[ScoredList],
+    corpus_summary: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    stage_seconds: Mapping[str, float] | None = None,
+    notes: Sequence[str] = (),
+    *,
+    costs: Sequence[Cost | str | float] | str = (),
+    seed: int = 0,
+) -> Comparison:
+    """Measure every system on every list. The first of ``costs`` is the main one; by default it is SRE10's."""
+    if not lists or not all(scored.scores for scored in lists):
+        raise InputError("There is nothing to compare. Give at least one trial list, with one system's scores.")
+    named_costs, primary = choose_costs(costs)
+    named = dict(zip(list_names([scored.trials for scored in lists]), lists, strict=True))
+    groups, all_notes = [], list(notes)
+    for name, scored in named.items():
+        own_groups, own_notes = measure_list(name, scored, named_costs, Grouping(), seed)
+        groups += own_groups
+        all_notes += own_notes
+    facts = corpus_summary or {}, settings or {}, stage_seconds or {}
+    return Comparison(Results("Comparison of systems", groups, named_costs, primary, all_notes, *facts), named)
+
+
+def list_names(lists: Sequence[Trials]) -> list[str]:
+    """Each list's file name. Lists of one name get their folder's name in front."""
+    counts = Counter(trials.name.casefold() for trials in lists)
+    return _unique(
+        _file_name(
+            f"{trials.path.absolute().parent.name}-{trials.name}"
+            if trials.path and counts[trials.name.casefold()] > 1
+            else trials.name
+        )
+        for trials in lists
+    )
+
+
+def outside_scores(arguments: Sequence[str], lists: Sequence[Trials]) -> list[dict[str, Array]]:
+    """For each list, the scores (T,) by name that ``NAME=FILE`` arguments give it. Call it before any long work.
+
+    One file may score several lists, and a name may be repeated with a file for each. A file must score at least one
+    list in full.
+    """
+    found: list[dict[str, Array]] = [{} for _ in lists]
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not (name and path):
+            raise InputError(f"{argument!r} does not name both a system and its scores. Write NAME=FILE.")
+        file, used, errors = read_scores(path), False, []
+        for trials, scores in zip(lists, found, strict=True):
+            if name in scores:
+                continue
+            try:
+                scores[name], used = join_scores(file, trials), True
+            except InputError as error:
+                errors.append(str(error))
+        if not used:
+            raise InputError(" ".join(errors) or f"Every list already has scores named {name!r}. Rename {path}'s.")
+        for message in errors:
+            log.warning("%s does not fill every list: %s", argument, message)
+    return found
+
+
+def _record(group: Group, system: str) -> dict[str, Any]:
+    own, calibrated = group.measures[system], system in group.calibrated
+    place = {"system": system, "list": group.list_name, "subset": group.subset, "gender": group.gender}
+    return {
+        **place,
+        **own.as_dict(),
+        **({} if calibrated else {"act_dcf": None, "cllr": None}),
+        "calibrated": calibrated,
+        "speakers": group.speakers,
+        "best_system": group.best,
+        "difference_from_best": own.differences(group.measures[group.best]),
+    }
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _file_name(name: str) -> str:
+    """A user's text as one file name that every system allows, and that cannot leave its folder."""
+    safe = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$', "_", name)
+    return safe.encode(errors="replace")[-200:].decode(errors="ignore") or "_"
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    """Names that differ even where the file system ignores case."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate.casefold() in taken:
+            number += 1
+            candidate = f"{number}-{name}"
+        taken[candidate.casefold()] = candidate
+    return list(taken.values())
