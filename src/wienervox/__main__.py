@@ -1,0 +1,7 @@
+"""``python -m wienervox``."""
+
+import sys
+
+from wienervox.cli import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+"""The ``wienervox`` command. Each command parses, calls one library function and prints.
+
+Command modules import the library inside their functions, so that ``--help`` stays quick.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from wienervox.errors import WienervoxError
+from wienervox.progress import show_progress
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return the exit status: 0 when the job was done, 2 for wrong usage, otherwise 1."""
+    from cyclopts import CycloptsError
+
+    from wienervox.cli.app import app
+
+    try:
+        with show_progress():
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        print(f"error: {error}\nTry 'wienervox --help'.", file=sys.stderr)
+        return 2
+    except (WienervoxError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    return 0

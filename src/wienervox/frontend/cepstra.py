@@ -1,0 +1,99 @@
+"""The front end's settings, and the features that they describe."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from wienervox.arrays import Array
+from wienervox.frontend import speech
+from wienervox.frontend.spectrum import emphasize, power_spectrum, transform_size
+from wienervox.frontend.windows import deltas, sliding_mean
+from wienervox.settings import Settings
+
+
+class FrontEnd(Settings):
+    """Cepstra every 10 ms. The features are c0 if it is kept, c1 onward, and the deltas of c0 onward."""
+
+    rate: int = Field(8000, ge=4000, le=48000, multiple_of=100)
+    window: float = Field(0.025, ge=0.01, le=0.128)
+    low: float = Field(200, ge=0)
+    high: float = 3500
+    scale: Literal["mel", "linear"] = "mel"
+    filters: int = Field(24, ge=2, le=256)
+    cepstra: int = Field(20, ge=2)
+    keep_c0: bool = True
+    deltas: int = Field(1, ge=0, le=2)
+    delta_reach: int = Field(2, ge=1, le=10)
+    floor: float = Field(60, gt=0, le=120)
+    normalization: Literal["none", "mean", "mean-variance", "sliding"] = "sliding"
+    sliding_frames: int = Field(300, ge=10)
+    speech: Literal["voice", "energy", "all"] = "voice"
+    below_peak: float = Field(45, gt=0, le=200)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.low < self.high <= self.rate / 2:
+            raise ValueError("the band must satisfy low < high <= rate / 2")
+        if self.cepstra > self.filters:
+            raise ValueError("there cannot be more cepstra than filters")
+        return self
+
+    @property
+    def dimension(self) -> int:
+        """The number of features, D."""
+        return self.cepstra * (1 + self.deltas) - (not self.keep_c0)
+
+
+@cache
+def _matrices(front_end: FrontEnd) -> tuple[Array, Array]:
+    """Triangular filters of unit area, (bins, filters), and the cosine transform, (filters, cepstra)."""
+    size = transform_size(front_end.rate, front_end.window)
+    hertz = np.append(np.arange(size // 2 + 1) * front_end.rate / size, [front_end.low, front_end.high])
+    warped = np.log1p(hertz / 700) if front_end.scale == "mel" else hertz
+    places = (warped[:-2] - warped[-2]) / (warped[-1] - warped[-2]) * (front_end.filters + 1) - 1
+    filters = np.maximum(1 - np.abs(places[:, None] - np.arange(front_end.filters)), 0)
+    angles = np.outer(np.arange(front_end.filters) + 0.5, np.arange(front_end.cepstra)) * np.pi / front_end.filters
+    cosines = np.cos(angles) * np.sqrt(2 / front_end.filters)
+    return (filters / np.maximum(filters.sum(axis=0), 1e-9)).astype(np.float32), cosines.astype(np.float32)
+
+
+def normalize(frames: Array, front_end: FrontEnd) -> Array:
+    """Normalize ``frames`` (T, D) in place, as the front end says."""
+    if front_end.normalization == "sliding":
+        frames -= sliding_mean(frames, front_end.sliding_frames)
+    elif front_end.normalization != "none":
+        frames -= np.full(len(frames), 1 / len(frames), np.float32) @ frames
+        if front_end.normalization == "mean-variance":
+            frames *= (np.einsum("td,td->d", frames, frames) / len(frames) + 1e-10) ** -0.5
+    return frames
+
+
+def _features(power: Array, voice: Array | None, front_end: FrontEnd) -> Array:
+    filters, cosines = _matrices(front_end)
+    bands = power @ filters
+    energy = bands @ np.full(front_end.filters, 1 / front_end.filters, np.float32)
+    kept = np.full(len(energy), True) if front_end.speech == "all" else speech.loud_frames(energy, front_end.below_peak, voice)
+    if not kept.any():
+        return np.empty((0, front_end.dimension), np.float32)
+    # Both the scale and the floor come from the speech alone, so a loud sound elsewhere in the cut changes nothing.
+    bands *= 1 / (energy[kept].mean() + 1e-20)
+    bands += np.float32(10 ** (-front_end.floor / 10))
+    parts = [np.log(bands, out=bands) @ cosines]
+    for _ in range(front_end.deltas):
+        parts.append(deltas(parts[-1], front_end.delta_reach))
+    parts[0] = parts[0][:, not front_end.keep_c0 :]
+    return normalize(np.concatenate(parts, axis=1)[kept], front_end)
+
+
+def extract(front_ends: Sequence[FrontEnd], samples: Array) -> list[Array]:
+    """The speech frames (T, D) of ``samples`` (N,) under each of ``front_ends``, which share one rate.
+
+    Spectra and speech detection are computed once for all of them.
+    """
+    rate, emphasized = front_ends[0].rate, emphasize(samples)
+    spectrum = cache(lambda window: power_spectrum(emphasized, rate, window))
+    voice = cache(lambda: speech.voice_frames(emphasized, spectrum(speech.WINDOW), rate))
+    return [_features(spectrum(each.window), voice() if each.speech == "voice" else None, each) for each in front_ends]
