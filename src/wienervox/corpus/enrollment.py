@@ -58,7 +58,7 @@ def _read_plain(file: TextFile) -> Iterator[tuple[str, list[str]]]:
     separator = _separator(file)
     for block in file.blocks():
         for line, (model, *rest) in split_block(block, separator, file.path):
-            if model.startswith("#") and (model == "#" or not rest):
+            if model == "#" or (model.startswith(("#", "sep=")) and not rest):
                 continue
             cuts = [cut for cut in rest if cut]
             if not (model and cuts):

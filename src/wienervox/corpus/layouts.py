@@ -59,7 +59,7 @@ SCORE_LAYOUTS = (
 _CELLS = {
     role: re.compile(pattern, re.IGNORECASE)
     for role, pattern in {
-        "target": "|".join(map(re.escape, TARGET_WORDS + NONTARGET_WORDS)),
+        "target": "|".join(re.escape(word) for word in TARGET_WORDS + NONTARGET_WORDS if word not in ("y", "n")),
         "score": r"['(]?[-+−–]?([.,]?\d[\d.,'’]*(\s\d{3}[\d.,]*)*(e[-+]?\d+)?|nan|inf|infinity)\)?",
         "side": "[ab]",
         "gender": "[mf]",
@@ -73,12 +73,10 @@ _Row = tuple[int, list[str]]
 
 def find_layout(file: TextFile, with_scores: bool) -> Layout:
     """The layout of a trial list or, ``with_scores``, of a score file."""
-    if with_scores:
-        header = find_header(file, HEADERS, ["score"]) or find_header(file, HEADERS, ["llr"])
-    else:
-        header = find_header(file, HEADERS, ["model", "test"])
-    if header is not None and len(header.names) > 1:
-        return _completed(header, head_rows(file, header.separator, header.skip))
+    for required in (["score"], ["llr"]) if with_scores else (["model", "test"],):
+        header = find_header(file, HEADERS, required)
+        if header is not None and len(header.names) > 1:
+            return _completed(header, head_rows(file, header.separator, header.skip))
     return _guess(file, SCORE_LAYOUTS if with_scores else TRIAL_LAYOUTS)
 
 
@@ -145,6 +143,8 @@ def _guess(file: TextFile, layouts: Sequence[str]) -> Layout:
             f"{file.path} has only 0 and 1 in its first column, like a trial list. Give the score file; "
             "if these are scores, add the first line 'score model test'."
         )
+    if roles == ("model", "test") and all(cells[-1].lower() in ("target", "nontarget") for _, cells in rows):
+        raise InputError(f"{file.path} has labels but only one id a line. Write lines of 'model test label'.")
     names = tuple("test" if role == "file" else role for role in roles)
     return Layout(separator, _title_lines(file, rows, roles), names)
 
@@ -164,14 +164,14 @@ def _evidence(rows: list[list[str]], roles: tuple[str, ...]) -> tuple[int, ...]:
 
 def _title_lines(file: TextFile, rows: list[_Row], roles: tuple[str, ...]) -> int:
     """The lines above the first trial. One that may be a mistyped trial stays, and is refused with its cause."""
-    start = next((i for i, (_, cells) in enumerate(rows) if _fits(cells, roles) and not cells[0].startswith("#")), 0)
+    start = next((i for i, (_, cells) in enumerate(rows) if _fits(cells, roles) and cells[0] != "#"), 0)
     values = {cell for _, cells in rows[start:] for cell in cells}
     skip = 0
     for number, cells in rows[:start]:
         matches = _typed_matches(cells, roles)
         set_apart = rows[start][0] > rows[start - 1][0] + 1
-        header = len(cells) == len(roles) and len(matches) > 1 and not any(matches)
-        unlike = len(cells) not in (len(roles), len(roles) - 1) and bool(matches)
+        header = len(cells) == len(roles) and len(matches) > 1 and 2 * sum(matches) < len(matches)
+        unlike = len(cells) not in (len(roles), len(roles) - 1) and not _CELLS.keys().isdisjoint(roles)
         if not (cells[0].startswith("#") or ((set_apart or header or unlike) and values.isdisjoint(cells))):
             break
         log.info("%s, line %d is taken for a title: %r", file.path, number, file.head[number - 1][:80])

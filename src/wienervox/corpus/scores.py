@@ -8,7 +8,7 @@ import polars as pl
 
 from wienervox.arrays import Array
 from wienervox.corpus.text import PathLike
-from wienervox.corpus.trials import Trials, read_rows, write_rows
+from wienervox.corpus.trials import Trials, pair_keys, read_rows, repeated_keys, write_rows
 from wienervox.errors import InputError
 from wienervox.progress import log
 
@@ -55,7 +55,7 @@ def read_scores(path: PathLike) -> ScoreFile:
 
 def refuse_repeats(file: ScoreFile) -> None:
     """Raise if a file that is its own key scores a trial twice. Further columns count as part of a trial's name."""
-    if file.rows.has_ids and _repeated(_pair_keys(file.rows.frame)).size:
+    if file.rows.has_ids and repeated_keys(pair_keys(file.rows.frame)).size:
         names = file.rows.frame.drop("line", "target")
         repeated = ~names.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         if repeated.any():
@@ -76,11 +76,11 @@ def join_scores(file: ScoreFile | PathLike, trials: Trials) -> Array:
                 "Write lines of 'model test score'."
             )
     key, scored = (rows.frame.select(pl.col("model", "test").cast(pl.Categorical)) for rows in (trials, file.rows))
-    wanted, given = _pair_keys(key), _pair_keys(scored)
+    wanted, given = pair_keys(key), pair_keys(scored)
     rows = _find(wanted, given)
     if rows is not None and (rows < 0).any():
         respelled = [_with_nist_names(frame) for frame in (key, scored)]
-        loose_wanted, loose_given = map(_pair_keys, respelled)
+        loose_wanted, loose_given = map(pair_keys, respelled)
         loose = _find(loose_wanted, loose_given)
         if loose is None or (loose < 0).sum() < (rows < 0).sum():
             key, wanted, given, rows = respelled[0], loose_wanted, loose_given, loose
@@ -91,7 +91,7 @@ def join_scores(file: ScoreFile | PathLike, trials: Trials) -> Array:
             "Score every trial, with the ids of the list."
         )
     picked = slice(None) if rows is None else rows
-    _check_repeats(file, trials, wanted, given)
+    _check_repeats(file, wanted, given)
     if file.rows.labelled and trials.labelled and (differ := file.rows.targets[picked] != trials.targets).any():
         raise InputError(
             f"{file.rows.source} has another label for {_describe(trials, int(differ.argmax()))}. "
@@ -100,14 +100,6 @@ def join_scores(file: ScoreFile | PathLike, trials: Trials) -> Array:
     if (unused := len(file.rows) - len(trials)) > 0:
         log.info("%s: %s scores are for trials outside %s.", file.rows.source, f"{unused:,}", trials.source)
     return file.scores[picked]
-
-
-def _pair_keys(frame: pl.DataFrame) -> Array:
-    """(T,) integers, equal where model and test are. Categorical columns that are alive together share their codes."""
-    keys = frame["model"].to_physical().to_numpy().astype(np.int64)
-    keys <<= 32
-    keys |= frame["test"].to_physical().to_numpy()
-    return keys
 
 
 def _find(wanted: Array, given: Array) -> Array | None:
@@ -133,13 +125,8 @@ def _with_nist_names(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(test=frame["test"].to_physical().replace_strict(tests.to_physical(), names))
 
 
-def _repeated(keys: Array) -> Array:
-    ordered = np.sort(keys)
-    return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-
-
-def _check_repeats(file: ScoreFile, trials: Trials, wanted: Array, given: Array) -> None:
-    twice = _repeated(given)
+def _check_repeats(file: ScoreFile, wanted: Array, given: Array) -> None:
+    twice = repeated_keys(given)
     if twice.size:
         rows = np.flatnonzero(np.isin(given, twice))
         listed = pl.Series("key", wanted[np.isin(wanted, twice)]).value_counts(name="listed")
@@ -155,11 +142,6 @@ def _check_repeats(file: ScoreFile, trials: Trials, wanted: Array, given: Array)
                 f"{_describe(file.rows, last)} was already scored on line {file.rows.frame['line'][first]}. "
                 "Keep one score for each trial."
             )
-    if trials.labelled and (twice.size or len(given) != len(wanted)):
-        both = np.intersect1d(wanted[trials.targets], _repeated(wanted))
-        clash = np.isin(wanted, both) & ~trials.targets
-        if clash.any():
-            raise InputError(f"{_describe(trials, int(clash.argmax()))} is also listed as a target. Correct the key.")
 
 
 def _describe(trials: Trials, row: int) -> str:

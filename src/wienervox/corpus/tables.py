@@ -96,6 +96,12 @@ def find_header(
     _, number, separator, cells = best
     if len(cells) == 1:  # one column: its cells may hold spaces and commas, unless the header ends in a separator
         separator = next((mark for mark in SEPARATORS[:-1] if mark in file.head[number - 1]), "\t")
+    above = split_line(file.head[number - 2], separator) if number > 1 else []
+    if 1 < len(cells) == len(above) and all(above) and not above[0].startswith("#"):
+        raise InputError(
+            f"{file.path}, line {number}: the header comes after what looks like a row. Move it to the top; "
+            f"if line {number - 1} is a title, start it with #."
+        )
     return Layout(separator, number, _column_names(cells, spellings, f"{file.path}, line {number}"))
 
 
@@ -178,12 +184,9 @@ def split_block(block: Block, separator: str, path: PathLike) -> Iterator[tuple[
         rows = enumerate((split_line(line, BLANKS) for line in text.split("\n")), block.first_line)
         yield from ((line, cells) for line, cells in rows if cells)
         return
-    reader = csv.reader(
-        io.StringIO(re.sub(rf'" +(?=[{separator}\n])', '"', text)),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-    )
+    if '" ' in text:  # the csv module allows spaces before a quoted cell, but not after it
+        text = re.sub(rf'("[^"]*")(?: +(?=[{separator}\n]))?', r"\1", text)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     line = block.first_line
     try:
         for row in reader:

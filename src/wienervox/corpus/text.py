@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -18,8 +18,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 8 << 30
 MAX_LINES = 100_000_000
 MAX_LINE_LENGTH = 16 << 20
-MAX_GZIP_RATIO = 200  # lists shrink 5 to 40 times; the ratio is checked once GZIP_ALLOWANCE has been unpacked
-GZIP_ALLOWANCE = 64 << 20
+MAX_GZIP_RATIO = 200  # checked once GZIP_ALLOWANCE has been unpacked
+GZIP_ALLOWANCE = 32 << 20
 BLOCK_LENGTH = 2 << 20
 HEAD_LINES = 300
 
@@ -49,7 +49,9 @@ class TextFile:
 
     def blocks(self, skip: int = 0) -> Iterator[Block]:
         """The file after its first ``skip`` lines, which must be part of ``head``."""
-        return (block for block in chain([self._first.after(skip)], self._rest) if block.lines)
+        return (
+            block for block in chain([self._first.after(skip)], self._rest) if block.lines and not block.data.isspace()
+        )
 
 
 def _read_blocks(path: Path) -> Iterator[Block]:
@@ -59,9 +61,8 @@ def _read_blocks(path: Path) -> Iterator[Block]:
             if size > MAX_BYTES:
                 raise _too_large(path)
             zipped = raw.peek(2)[:2] == b"\x1f\x8b"
-            limit = min(MAX_BYTES, max(GZIP_ALLOWANCE, MAX_GZIP_RATIO * size)) if zipped and size else MAX_BYTES
             with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, encoding="utf-8-sig") as text:
-                yield from _cut_into_blocks(text, path, limit)
+                yield from _cut_into_blocks(text, path, raw.tell if zipped and size else lambda: MAX_BYTES)
     except UnicodeDecodeError as error:
         raise _not_text(path) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -70,7 +71,7 @@ def _read_blocks(path: Path) -> Iterator[Block]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the file's name.") from error
 
 
-def _cut_into_blocks(text: io.TextIOBase, path: Path, limit: int) -> Iterator[Block]:
+def _cut_into_blocks(text: io.TextIOBase, path: Path, packed_bytes: Callable[[], int]) -> Iterator[Block]:
     line, total = 1, 0
     while start := text.read(BLOCK_LENGTH):
         end = text.readline(MAX_LINE_LENGTH)
@@ -91,7 +92,7 @@ def _cut_into_blocks(text: io.TextIOBase, path: Path, limit: int) -> Iterator[Bl
         total += len(data)
         if total > MAX_BYTES or line + lines > MAX_LINES:
             raise _too_large(path)
-        if total > limit:
+        if total > max(GZIP_ALLOWANCE, MAX_GZIP_RATIO * packed_bytes()):
             raise InputError(
                 f"{path} unpacks to over {MAX_GZIP_RATIO} times its size. If it really is a list, unpack it first."
             )

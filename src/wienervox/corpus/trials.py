@@ -115,6 +115,11 @@ def read_trials(path: PathLike, *, compact: bool = False) -> Trials:
     ``compact`` keeps the text columns Categorical, which takes a tenth of the memory.
     """
     frame = read_rows(path, with_scores=False)
+    keys = pair_keys(frame)
+    if not frame["target"].has_nulls() and (twice := repeated_keys(keys)).size:
+        targets = frame["target"].to_numpy()
+        clash = pl.Series(np.isin(keys, np.intersect1d(keys[targets], twice)) & ~targets)
+        refuse_rows(frame, clash, "test", path, "is also listed as a target of this model. Correct the key.")
     if not compact:
         frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
     return Trials(Path(path).name, Path(path), frame)
@@ -149,6 +154,20 @@ def read_rows(path: PathLike, with_scores: bool) -> pl.DataFrame:
     labels = _yes_or_no(frame, "target", path) if "target" in types else pl.lit(None, pl.Boolean)
     first = [name for name in ("model", "test") if name in types] + ["target", "line"]
     return frame.with_columns(target=labels).select(*first, pl.exclude(first))
+
+
+def pair_keys(frame: pl.DataFrame) -> Array:
+    """(T,) integers, equal where model and test are. Categorical columns that are alive together share their codes."""
+    keys = frame["model"].to_physical().to_numpy().astype(np.int64)
+    keys <<= 32
+    keys |= frame["test"].to_physical().to_numpy()
+    return keys
+
+
+def repeated_keys(keys: Array) -> Array:
+    """The keys that occur more than once."""
+    ordered = np.sort(keys)
+    return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
 
 
 def holds(column: pl.Series, words: Sequence[str]) -> pl.Series:

@@ -103,8 +103,8 @@ def plots_of(results: Results) -> list[Plot]:
         plots.append(Plot(f"histograms-{number}", caption, partial(_draw_histograms, whole)))
         if whole.calibrated:
             caption = (
-                f"Tippett plot on {whole.list_name}. The upper curve is the target trials and the lower one the "
-                "non-target trials. Only calibrated scores are shown."
+                f"Tippett plot on {whole.list_name}. A system's right curve is its targets, and its left one "
+                "its non-targets. Only calibrated scores are shown."
             )
             plots.append(Plot(f"tippett-{number}", caption, partial(_draw_tippett, results, whole)))
     return plots
@@ -128,7 +128,7 @@ class _Series:
 
     @property
     def marker(self) -> dict[str, Any]:
-        return {"marker": MARKERS[self.index % len(MARKERS)], "markersize": 6.5}
+        return {"marker": MARKERS[self.index % len(MARKERS)], "markersize": 6}
 
 
 def _short(text: str, length: int = 30) -> str:
@@ -162,14 +162,14 @@ def _axes_with_legend(
 def _det_plot(name: str, results: Results, group: Group, series: Sequence[_Series]) -> Plot:
     hollow = "; hollow ones, the actDCF" if group.calibrated else ""
     caption = (
-        f"DET curves on {group.list_name}, {group.label}. Each crosses the grey diagonal at its EER. Filled markers "
+        f"DET curves on {group.list_name}, {group.label}. Markers on the diagonal show the EER. Other filled ones "
         f"show the minDCF at {results.cost_label(results.primary)}{hollow}. A marker on the frame lies beyond it."
     )
     return Plot(name, caption, partial(_draw_det, results, group, sorted(series, key=lambda one: -one.measures.eer)))
 
 
 def _draw_det(results: Results, group: Group, series: Sequence[_Series]) -> Figure:
-    labels = [f"{_short(one.label, 26)}  {one.measures.eer:.2f}" for one in series]
+    labels = [f"{_short(one.label, 26)} ({one.measures.eer:.2f})" for one in series]
     figure, axes = _axes_with_legend(6.4, series, labels, "EER in percent", markers=True)
     ratios = results.costs[results.primary].ratios
     best = [[one.measures.curve.best_point(ratio) for ratio in ratios] for one in series]
@@ -182,6 +182,8 @@ def _draw_det(results: Results, group: Group, series: Sequence[_Series]) -> Figu
     for one, points in zip(series, best, strict=True):
         curve, name = one.measures.curve, f"series-{one.index}"
         axes.plot(probit(curve.false_alarm), probit(curve.miss), **one.line, gid=f"{name}-curve")
+        crossing = probit(one.measures.eer / 100)
+        axes.plot(crossing, crossing, **one.marker, color=one.line["color"], gid=f"{name}-eer")
         actual = one.measures.actual_points[results.primary] if one.system in one.group.calibrated else []
         for kind, marked, face in (("actual", actual, "white"), ("best", points, one.line["color"])):
             if marked:
@@ -240,7 +242,7 @@ def _draw_tippett(results: Results, group: Group) -> Figure:
     series = [
         _Series(name, results.systems.index(name), group, name) for name in group.measures if name in group.calibrated
     ]
-    labels = [f"{_short(one.label, 26)}  {one.measures.cllr:.3f}" for one in series]
+    labels = [f"{_short(one.label, 26)} ({one.measures.cllr:.3f})" for one in series]
     figure, axes = _axes_with_legend(4.8 if len(series) < 14 else 6.4, series, labels, "Cllr in bits", markers=False)
     axes.axvline(0, color="#777777", linewidth=0.8)
     for one in series:

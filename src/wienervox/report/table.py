@@ -56,6 +56,11 @@ class Table:
         return spans if any(heading for heading, _ in spans) else []
 
     @property
+    def interval_width(self) -> int:
+        """The characters in the longest interval's two ends, by which a page lines the values up."""
+        return max((len("".join(cell.interval)) for _, row in self.rows for cell in row if cell.interval), default=0)
+
+    @property
     def _headings(self) -> list[str]:
         return [f"{shared} {own}".strip() for shared, own in self.columns]
 

@@ -64,8 +64,10 @@ def difference_table(results: Results) -> Table:
     """Each system less the one with the lowest EER on each list. Bold marks an interval that excludes zero."""
 
     def cell(group: Group, system: str, measure: str) -> Cell:
-        if system not in group.measures or system == group.best:
+        if system not in group.measures:
             return _ABSENT
+        if system == group.best:
+            return Cell("0")
         value, ends = group.measures[system].difference(group.measures[group.best], measure)
         form = "+" + _digits(measure)
         interval = (format(ends[0], form), format(ends[1], form)) if ends else None
@@ -122,22 +124,29 @@ def group_table(results: Results, groups: Sequence[Group], system: str, name: st
     return Table(name, caption, "Group", [("", heading) for heading in headings], rows)
 
 
-def cost_table(results: Results, group: Group, name: str) -> Table:
-    """The measures that the ranking tables leave out, with a row for each system."""
-    costs = [(cost, str(parameters)) for cost, parameters in results.costs.items()]
-    columns = [("EER %", "convex hull"), *(("minDCF", cost) for cost, _ in costs), ("Bits", "minCllr")]
+def cost_tables(results: Results, group: Group, number: int) -> list[Table]:
+    """The measures that the rankings leave out, with a row for each system; calibrated scores get a second table."""
+    targets, nontargets = group.counts
+    caption = f"on {group.list_name} ({targets:,} targets, {nontargets:,} non-targets). Costs: "
+    caption += "; ".join(map(results.cost_label, results.costs))
+    columns = [("EER %", "convex hull"), *(("minDCF", cost) for cost in results.costs), ("Bits", "minCllr")]
+    rows = [
+        (
+            system,
+            [Cell(f"{own.eer_rocch:.2f}"), *(_cell(own, cost) for cost in results.costs), Cell(f"{own.min_cllr:.3f}")],
+        )
+        for system, own in group.measures.items()
+    ]
+    tables = [Table(f"measures-{number}", f"Other measures {caption}", "System", columns, rows)]
     if group.calibrated:
-        columns += [("Bits", "Cllr"), *(("actDCF", cost) for cost, _ in costs)]
-    rows = []
-    for system, own in group.measures.items():
-        cells = [Cell(f"{own.eer_rocch:.2f}"), *(_cell(own, cost) for cost, _ in costs), Cell(f"{own.min_cllr:.3f}")]
-        if system in group.calibrated:
-            cells += [Cell(f"{value:.3f}") for value in (own.cllr, *own.act_dcf.values())]
-        rows.append((system, cells + [_ABSENT] * (len(columns) - len(cells))))
-    caption = "Other measures on {} ({:,} targets, {:,} non-targets). Costs: {}".format(
-        group.list_name, *group.counts, "; ".join(map(results.cost_label, results.costs))
-    )
-    return Table(name, caption, "System", columns, rows)
+        columns = [*(("actDCF", cost) for cost in results.costs), ("Bits", "Cllr"), ("Bits", "minCllr")]
+        rows = [
+            (system, [Cell(f"{value:.3f}") for value in (*own.act_dcf.values(), own.cllr, own.min_cllr)])
+            for system, own in group.measures.items()
+            if system in group.calibrated
+        ]
+        tables.append(Table(f"calibration-{number}", f"Calibrated scores {caption}", "System", columns, rows))
+    return tables
 
 
 def evaluation_tables(results: Results) -> list[Table]:
@@ -152,7 +161,7 @@ def evaluation_tables(results: Results) -> list[Table]:
 def comparison_tables(results: Results) -> list[Table]:
     """The rankings, the differences and the other measures of each list."""
     differences = [difference_table(results)] if len(results.systems) > 1 else []
-    others = [cost_table(results, group, f"measures-{number}") for number, group in enumerate(results.lists, 1)]
+    others = [table for n, group in enumerate(results.lists, 1) for table in cost_tables(results, group, n)]
     return [*ranking_tables(results), *differences, *others]
 
 
