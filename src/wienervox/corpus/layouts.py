@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wienervox.corpus.tables import MAX_COLUMNS, SEPARATORS, Layout, find_header, split_line
+from wienervox.corpus.tables import BLANKS, MAX_COLUMNS, SEPARATORS, Layout, find_header, split_line
 from wienervox.corpus.text import TextFile
 from wienervox.errors import InputError
 from wienervox.progress import log
@@ -68,6 +68,7 @@ _CELLS = {
         **dict.fromkeys(("scored", *SRE10_CONDITIONS), "[yn]"),
     }.items()
 }
+_ENDS_LIKE_A_TRIAL = re.compile(r"^\W*[01]\s|(target|[\s,;|]-?\d+[.,]\d+)\W*$", re.IGNORECASE)
 _Row = tuple[int, list[str]]
 
 
@@ -115,6 +116,8 @@ def _widened(roles: Sequence[str], width: int) -> tuple[str, ...]:
 def _guess(file: TextFile, layouts: Sequence[str]) -> Layout:
     candidates = []
     for separator in SEPARATORS:
+        if separator != BLANKS and any(found[1] == "\t" for found in candidates):
+            continue  # in a file with tabs, commas and the like are part of the ids
         rows = head_rows(file, separator)
         widths = Counter(len(cells) for _, cells in reversed(rows) if len(cells) <= MAX_COLUMNS)
         width = max(widths, key=widths.__getitem__, default=0)
@@ -172,7 +175,8 @@ def _title_lines(file: TextFile, rows: list[_Row], roles: tuple[str, ...]) -> in
         set_apart = rows[start][0] > rows[start - 1][0] + 1
         header = len(cells) == len(roles) and len(matches) > 1 and 2 * sum(matches) < len(matches)
         unlike = len(cells) not in (len(roles), len(roles) - 1) and not _CELLS.keys().isdisjoint(roles)
-        if not (cells[0].startswith("#") or ((set_apart or header or unlike) and values.isdisjoint(cells))):
+        foreign = values.isdisjoint(cells) and not _ENDS_LIKE_A_TRIAL.search(file.head[number - 1])
+        if not (cells[0].startswith("#") or ((set_apart or header or unlike) and foreign)):
             break
         log.info("%s, line %d is taken for a title: %r", file.path, number, file.head[number - 1][:80])
         skip = number

@@ -205,7 +205,7 @@ def write_trials(path: PathLike, trials: Trials) -> None:
 
 
 def write_rows(path: PathLike, frame: pl.DataFrame) -> None:
-    """Write rows that start with ``model`` and ``test``, with tabs if an id holds a space, gzipped for ``.gz``."""
+    """Write rows that start with ``model`` and ``test``, with tabs if an id holds a separator, gzipped for ``.gz``."""
     ids = pl.concat([frame[name].unique().cast(pl.String) for name in ("model", "test")])
     if (broken := ids.filter(ids.str.contains(r"[\t\r\n]"))).len():
         raise InputError(f"Cannot write {path}: the id {broken[0]!r} holds a tab or a line break. Rename it.")
@@ -213,7 +213,7 @@ def write_rows(path: PathLike, frame: pl.DataFrame) -> None:
         frame.write_csv(
             temporary,
             include_header=False,
-            separator="\t" if ids.str.contains(r"\s").any() else " ",
+            separator="\t" if ids.str.contains(r'[\s,;|"]').any() else " ",
             compression="gzip" if Path(path).suffix == ".gz" else "uncompressed",
             check_extension=False,
         )

@@ -158,17 +158,18 @@ def measure_list(
                 continue
             if partitions is not None:
                 own_weights = equalizing_weights(partitions[rows], own_targets)
-            resampling = None
+            resampling, known = None, None
             if speakers is not None and len(np.unique(speakers[0][rows][own_targets])) >= MIN_SPEAKERS:
                 replicates = 1000 if len(own_targets) <= 1_000_000 else 200
                 pair = speakers[0][rows], speakers[1][rows]
                 resampling = SpeakerResampling(*pair, own_targets, own_weights, replicates, seed)
+                known = _count_known(scored.speakers, rows)
             own_scores = {system: values[rows] for system, values in scores.items()}
             group = Group(
                 name,
                 subset,
                 gender,
-                resampling.speakers if resampling else None,
+                known,
                 {},
                 frozenset(scored.calibrated) & scores.keys(),
             )
@@ -209,6 +210,12 @@ def _for_resampling(trials: Trials, speakers: TrialSpeakers | None) -> tuple[Arr
         own = _distinct(trials.frame["model"])[1] + max(models.max(), speakers.test.max()) + 1
         models = np.where(unknown, own, models)
     return models, speakers.test
+
+
+def _count_known(speakers: TrialSpeakers | None, rows: Array | slice) -> int | None:
+    if speakers is None:
+        return None
+    return int(np.count_nonzero(np.union1d(speakers.model[rows], speakers.test[rows]) >= 0))
 
 
 def _genders(trials: Trials, speakers: TrialSpeakers | None) -> list[tuple[str, Array]]:

@@ -14,7 +14,7 @@ POOLED = "pooled"
 class Group:
     """The trials of one list that are in a ``subset`` ('' for all) and of a ``gender`` ('male', 'female', 'pooled').
 
-    ``speakers`` is the number that were resampled, or None if there are no intervals.
+    ``speakers`` is the number of known speakers, or None if there are no intervals.
     """
 
     list_name: str

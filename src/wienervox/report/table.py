@@ -56,9 +56,10 @@ class Table:
         return spans if any(heading for heading, _ in spans) else []
 
     @property
-    def interval_width(self) -> int:
-        """The characters in the longest interval's two ends, by which a page lines the values up."""
-        return max((len("".join(cell.interval)) for _, row in self.rows for cell in row if cell.interval), default=0)
+    def interval_widths(self) -> list[int]:
+        """For each column, the characters in its longest interval's two ends, by which a page lines the values up."""
+        columns = zip(*(cells for _, cells in self.rows), strict=True)
+        return [max(len("".join(cell.interval or ())) for cell in column) for column in columns]
 
     @property
     def _headings(self) -> list[str]:
