@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from wienervox.device import use_device
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -14,3 +17,17 @@ def test_data():
     if "WIENERVOX_TEST_DATA" not in os.environ:
         pytest.skip("WIENERVOX_TEST_DATA is not set")
     return Path(os.environ["WIENERVOX_TEST_DATA"])
+
+
+@pytest.fixture(params=range(3))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+@pytest.fixture(params=["cpu", "torch:cpu"])
+def device(request):
+    """Runs a test on NumPy and, if it is installed, on torch."""
+    if request.param != "cpu":
+        pytest.importorskip("torch")
+    with use_device(request.param):
+        yield request.param

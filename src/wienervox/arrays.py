@@ -1,7 +1,53 @@
-"""The array type that every layer shares."""
+"""The array types that every layer shares."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
+
+
+class Rows:
+    """Base of a dataclass whose fields all have one row for each cut or model, so that it slices like an array."""
+
+    def _columns(self: Any) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def __len__(self) -> int:
+        return len(self._columns()[0])
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        return type(self)(*(column[rows] for column in self._columns()))
+
+
+def join(parts: Sequence[Any]) -> Any:
+    """The rows of all ``parts``, in order. They are arrays, or ``Rows`` of one type."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], Rows):
+        return type(parts[0])(*map(join, zip(*(part._columns() for part in parts), strict=True)))
+    return np.concatenate(parts)
+
+
+def spans(starts: Array, sizes: Array) -> Array:
+    """The indices start, start + 1, ... of each run of ``sizes`` (G,) from ``starts`` (G,), joined."""
+    return np.asarray(np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
+
+
+def sum_groups(values: Array, sizes: Array) -> Array:
+    """Sums over consecutive groups of ``sizes`` (G,) rows of ``values``."""
+    if len(sizes) == len(values):
+        return values
+    starts = np.cumsum(sizes) - sizes
+    sums = values[starts]
+    for group in np.flatnonzero(sizes > 1):  # np.add.reduceat is many times slower along the first axis
+        sums[group] = values[starts[group] : starts[group] + sizes[group]].sum(axis=0)
+    return sums
+
+
+def unit_length(vectors: Array) -> Array:
+    """Each row of ``vectors`` (B, R) divided by its length. A row of zeros stays so."""
+    return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[:, None] + np.finfo(np.float32).tiny))

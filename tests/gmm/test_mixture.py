@@ -1,0 +1,65 @@
+import math
+
+import dense
+import numpy as np
+import problems
+import pytest
+from problems import assert_close
+
+from wienervox import gmm
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("beam", [3.0, 8.0, math.inf])
+@pytest.mark.parametrize(("gaussians", "features", "count"), [(6, 3, 1), (70, 9, 500), (128, 20, 200), (2, 2, 40_000)])
+def test_moments_match_the_dense_posteriors(device, fused, beam, gaussians, features, count):
+    rng = np.random.default_rng(0)
+    mixture = problems.mixture(rng, gaussians, features, beam)
+    frames = problems.frames(rng, mixture, count)
+    posteriors, log_likelihood = dense.posteriors(frames, mixture)
+    centred = frames.astype(float) - mixture.centre
+    moments = gmm.accumulate(mixture, frames, fused=fused)
+    assert_close(moments.sums, posteriors.T @ np.column_stack([np.ones(count), centred, centred**2]), 2e-4)
+    assert moments.log_likelihood == pytest.approx(log_likelihood, rel=1e-5)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_statistics_are_centred_and_scaled(rng, fused):
+    mixture = problems.mixture(rng)
+    frames = problems.frames(rng, mixture, 300)
+    posteriors, _ = dense.posteriors(frames, mixture)
+    statistics = gmm.collect_statistics(mixture, [frames, frames[:0]], fused=fused)
+    expected = np.einsum("tc,tcd->cd", posteriors, (frames[:, None] - mixture.means) / np.sqrt(mixture.variances))
+    assert_close(statistics.sums, [expected, 0 * expected])
+    assert_close(statistics.counts, [posteriors.sum(axis=0), np.zeros(problems.GAUSSIANS)])
+
+
+def test_em_never_lowers_the_likelihood_and_finds_planted_gaussians(rng):
+    means = np.array([[-9.0, 0], [-3, 6], [3, -6], [9, 0]])
+    frames = problems.frames(rng, gmm.Mixture(np.full(4, 0.25), means, np.ones((4, 2))), 4000)
+    mixture = gmm.single_gaussian(frames, math.inf)
+    for size in (2, 4):
+        mixture, likelihoods = gmm.split(mixture, size, rng), []
+        for _ in range(40):
+            likelihoods.append(dense.posteriors(frames, mixture)[1])
+            mixture = gmm.update(mixture, gmm.accumulate(mixture, frames), np.full(2, 1e-3), rng)
+        assert np.diff(likelihoods).min() > -1e-3
+    np.testing.assert_allclose(mixture.means[np.argsort(mixture.means[:, 0])], means, atol=0.15)
+
+
+def test_empty_gaussians_are_seeded_again_and_variances_floored(rng):
+    frames = np.column_stack([rng.normal(size=200), np.zeros(200)]).astype(np.float32)
+    mixture = gmm.Mixture(np.full(2, 0.5), np.array([[0.0, 0], [50, 50]]), np.ones((2, 2)))
+    updated = gmm.update(mixture, gmm.accumulate(mixture, frames), np.full(2, 0.01), rng)
+    assert np.abs(updated.means).max() < 1
+    np.testing.assert_allclose(updated.weights, 0.5)
+    np.testing.assert_allclose(updated.variances[:, 1], 0.01)
+
+
+@pytest.mark.parametrize("top", [1, 3, 50])
+def test_frame_scores_match_the_two_mixtures(rng, top):
+    mixture = problems.mixture(rng)
+    cuts = [problems.frames(rng, mixture, count) for count in (1, 90, 40_000)]
+    offsets = rng.normal(0, 0.4, (3, *mixture.means.shape)).astype(np.float32)
+    scores = gmm.frame_scores(mixture, offsets, [gmm.top_gaussians(mixture, cut, top) for cut in cuts])
+    assert_close(scores, [[dense.frame_score(cut, mixture, model, top) for cut in cuts] for model in offsets])
