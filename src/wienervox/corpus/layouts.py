@@ -114,7 +114,7 @@ def _widened(roles: Sequence[str], width: int) -> tuple[str, ...]:
 
 
 def _guess(file: TextFile, layouts: Sequence[str]) -> Layout:
-    candidates = []
+    candidates: list[tuple[tuple[int, ...], str, tuple[str, ...], list[_Row]]] = []
     for separator in SEPARATORS:
         if separator != BLANKS and any(found[1] == "\t" for found in candidates):
             continue  # in a file with tabs, commas and the like are part of the ids

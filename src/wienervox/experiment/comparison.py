@@ -123,22 +123,24 @@ def outside_scores(arguments: Sequence[str], lists: Sequence[Trials]) -> list[di
     list in full.
     """
     found: list[dict[str, Array]] = [{} for _ in lists]
+    gaps: dict[tuple[str, int], str] = {}
     for argument in arguments:
         name, _, path = argument.partition("=")
         if not (name and path):
             raise InputError(f"{argument!r} does not name both a system and its scores. Write NAME=FILE.")
         file, used, errors = read_scores(path), False, []
-        for trials, scores in zip(lists, found, strict=True):
+        for index, (trials, scores) in enumerate(zip(lists, found, strict=True)):
             if name in scores:
                 continue
             try:
                 scores[name], used = join_scores(file, trials), True
             except InputError as error:
-                errors.append(str(error))
+                errors.append(gaps.setdefault((name, index), str(error)))
         if not used:
             raise InputError(" ".join(errors) or f"Every list already has scores named {name!r}. Rename {path}'s.")
-        for message in errors:
-            log.warning("%s does not fill every list: %s", argument, message)
+    for (name, index), message in gaps.items():
+        if name not in found[index]:
+            log.warning("%s gets no results on %s. %s", name, lists[index].source, message)
     return found
 
 
