@@ -34,7 +34,9 @@ def factor(covariance):
 
 
 def eq6(covariance):
-    return factor(covariance) @ factor(covariance).T + np.diag(np.repeat(covariance.diagonal, covariance.loading.shape[1]))
+    return factor(covariance) @ factor(covariance).T + np.diag(
+        np.repeat(covariance.diagonal, covariance.loading.shape[1])
+    )
 
 
 def eq7(loading, diagonal):
@@ -155,7 +157,8 @@ def frame_score(frames, mixture, offsets, top):
     adapted = weighted_log_densities(frames, mixture.weights, means, mixture.variances)
     best = np.argsort(-background, axis=1)[:, :top]
     return np.mean(
-        logsumexp(np.take_along_axis(adapted, best, 1), axis=1) - logsumexp(np.take_along_axis(background, best, 1), axis=1)
+        logsumexp(np.take_along_axis(adapted, best, 1), axis=1)
+        - logsumexp(np.take_along_axis(background, best, 1), axis=1)
     )
 
 

@@ -45,7 +45,7 @@ def sum_groups(values: Array, sizes: Array) -> Array:
     sums = values[starts]
     for group in np.flatnonzero(sizes > 1):  # np.add.reduceat is many times slower along the first axis
         sums[group] = values[starts[group] : starts[group] + sizes[group]].sum(axis=0)
-    return sums
+    return np.asarray(sums)
 
 
 def unit_length(vectors: Array) -> Array:

@@ -28,7 +28,7 @@ def use_device(name: str) -> Iterator[None]:
             torch.zeros(1, device=name.removeprefix("torch:"))
         except ImportError as error:
             raise ResourceError(
-                f"Device {name} needs the gpu extra. Run pip install \".[gpu]\" in wienervox's folder."
+                f'Device {name} needs the gpu extra. Run pip install ".[gpu]" in wienervox\'s folder.'
             ) from error
         except (RuntimeError, AssertionError) as error:
             raise ResourceError(f"Device {name} cannot be used: {error}. Use cpu, cuda or cuda:N.") from error

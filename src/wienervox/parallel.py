@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from wienervox.device import use_device
 from wienervox.errors import InputError
@@ -155,12 +155,10 @@ def map_reduce(
     grow with the number of threads. On a cluster, totals are also added to each other.
     """
     if cluster := _cluster.get():
-        summed: Total = cluster.map_reduce(function, shards, shared, zero, label)
-        return summed
+        return cast(Total, cluster.map_reduce(function, shards, shared, zero, label))
     total: Any = zero(shared)
     run: Any = map if wide else map_threads
     for part in track(run(lambda shard: function(shard, shared), shards), label, len(shards)):
         total += part
         del part  # frees a large result before the next one is made
-    summed = total
-    return summed
+    return cast(Total, total)

@@ -18,7 +18,9 @@ def product(left: Any, right: Any, *, add_to: Any = None) -> Any:
     result = zeros(rows, columns) if add_to is None else add_to
 
     def tile(part: slice) -> None:
-        factors, target = ((left, right[:, part]), result[:, part]) if by_columns else ((left[part], right), result[part])
+        factors, target = (
+            ((left, right[:, part]), result[:, part]) if by_columns else ((left[part], right), result[part])
+        )
         if add_to is None:
             namespace().matmul(*factors, out=target)
         else:

@@ -29,7 +29,9 @@ def statistics(rng):
 def test_every_wiener_filter_matches_its_equation(device, rng, speaker, channel, statistics):
     cuts, across, within = dense.cuts(statistics), dense.eq6(speaker), dense.eq6(channel)
     model = rng.normal(0, 0.3, (1, GAUSSIANS, FEATURES)).astype(np.float32)
-    assert_close(posterior(channel, statistics.less(model)).estimate(), [dense.eq9(cut, model.ravel(), within) for cut in cuts])
+    assert_close(
+        posterior(channel, statistics.less(model)).estimate(), [dense.eq9(cut, model.ravel(), within) for cut in cuts]
+    )
     assert_close(posterior(channel, statistics).estimate(), [dense.eq11(cut, within) for cut in cuts])
     assert_close(posterior(speaker, statistics).estimate(), [dense.eq14(cut, across) for cut in cuts])
     unknown = posterior(channel + speaker, statistics)

@@ -13,25 +13,32 @@ from wienervox.frontend.spectrum import emphasize, power_spectrum, transform_siz
 from wienervox.frontend.windows import deltas, sliding_mean
 from wienervox.settings import Settings
 
+_FLOOR = np.float32(1e-8)  # of the speech's mean power; keeps the logarithm of digital silence finite
+_MASKING_SLOPE = 2.0  # dB a filter
+
 
 class FrontEnd(Settings):
-    """Cepstra every 10 ms. The features are c0 if it is kept, c1 onward, and the deltas of c0 onward."""
+    """Cepstra every 10 ms. The features are c0 if it is kept, c1 onward, and the deltas of c0 onward.
 
-    rate: int = Field(8000, ge=4000, le=48000, multiple_of=100)
-    window: float = Field(0.025, ge=0.01, le=0.128)
-    low: float = Field(200, ge=0)
-    high: float = 3500
+    With ``masking``, each filter gets a floor that many dB below its neighbours, falling with distance. What codecs,
+    hum and band limits change lies mostly under such a floor; so does some detail of the voice.
+    """
+
+    rate: int = Field(default=8000, ge=4000, le=48000, multiple_of=100)
+    window: float = Field(default=0.025, ge=0.01, le=0.128)
+    low: float = Field(default=60, ge=0)
+    high: float = 3800
     scale: Literal["mel", "linear"] = "mel"
-    filters: int = Field(24, ge=2, le=256)
-    cepstra: int = Field(20, ge=2)
+    filters: int = Field(default=30, ge=2, le=256)
+    cepstra: int = Field(default=20, ge=2)
     keep_c0: bool = True
-    deltas: int = Field(1, ge=0, le=2)
-    delta_reach: int = Field(2, ge=1, le=10)
-    floor: float = Field(60, gt=0, le=120)
-    normalization: Literal["none", "mean", "mean-variance", "sliding"] = "sliding"
-    sliding_frames: int = Field(300, ge=10)
+    deltas: int = Field(default=1, ge=0, le=2)
+    delta_reach: int = Field(default=1, ge=1, le=10)
+    masking: float | None = Field(default=None, gt=0, le=100)
+    normalization: Literal["none", "mean", "mean-variance", "sliding"] = "mean-variance"
+    sliding_frames: int = Field(default=300, ge=10)
     speech: Literal["voice", "energy", "all"] = "voice"
-    below_peak: float = Field(45, gt=0, le=200)
+    below_peak: float = Field(default=60, gt=0, le=200)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -57,7 +64,11 @@ def _matrices(front_end: FrontEnd) -> tuple[Array, Array]:
     filters = np.maximum(1 - np.abs(places[:, None] - np.arange(front_end.filters)), 0)
     angles = np.outer(np.arange(front_end.filters) + 0.5, np.arange(front_end.cepstra)) * np.pi / front_end.filters
     cosines = np.cos(angles) * np.sqrt(2 / front_end.filters)
-    return (filters / np.maximum(filters.sum(axis=0), 1e-9)).astype(np.float32), cosines.astype(np.float32)
+    filters /= np.maximum(filters.sum(axis=0), 1e-9)
+    if front_end.masking is not None:
+        distances = np.abs(np.subtract.outer(*[np.arange(front_end.filters)] * 2))
+        filters += filters @ 10 ** (-(front_end.masking + _MASKING_SLOPE * distances) / 10)
+    return filters.astype(np.float32), cosines.astype(np.float32)
 
 
 def normalize(frames: Array, front_end: FrontEnd) -> Array:
@@ -75,12 +86,16 @@ def _features(power: Array, voice: Array | None, front_end: FrontEnd) -> Array:
     filters, cosines = _matrices(front_end)
     bands = power @ filters
     energy = bands @ np.full(front_end.filters, 1 / front_end.filters, np.float32)
-    kept = np.full(len(energy), True) if front_end.speech == "all" else speech.loud_frames(energy, front_end.below_peak, voice)
+    kept = (
+        np.full(len(energy), True)
+        if front_end.speech == "all"
+        else speech.loud_frames(energy, front_end.below_peak, voice)
+    )
     if not kept.any():
         return np.empty((0, front_end.dimension), np.float32)
     # Both the scale and the floor come from the speech alone, so a loud sound elsewhere in the cut changes nothing.
     bands *= 1 / (energy[kept].mean() + 1e-20)
-    bands += np.float32(10 ** (-front_end.floor / 10))
+    bands += _FLOOR
     parts = [np.log(bands, out=bands) @ cosines]
     for _ in range(front_end.deltas):
         parts.append(deltas(parts[-1], front_end.delta_reach))

@@ -42,7 +42,9 @@ def _frame_ratios(ubm: Mixture, terms: Array, top: TopGaussians, owners: Array, 
     """Add each frame's log-likelihood ratio under each model to ``totals[:, owners]``."""
     order = np.argsort(top.gaussians, axis=None, kind="stable")
     rows, gaussians = order // top.gaussians.shape[1], top.gaussians.ravel()[order]
-    centred = (top.frames[rows] - ubm.means.astype(np.float32)[gaussians]) * (ubm.variances**-0.5).astype(np.float32)[gaussians]
+    centred = (top.frames[rows] - ubm.means.astype(np.float32)[gaussians]) * (ubm.variances**-0.5).astype(np.float32)[
+        gaussians
+    ]
     inputs = np.column_stack([centred, np.ones(len(rows), np.float32), top.log_posteriors.ravel()[order]])
     bounds = np.searchsorted(gaussians, np.arange(len(ubm.weights) + 1))
     cuts, starts = np.unique(owners, return_index=True)
@@ -67,7 +69,9 @@ def frame_scores(ubm: Mixture, offsets: Array, tests: Sequence[TopGaussians]) ->
     terms = np.concatenate([offsets, halved_norms, np.ones_like(halved_norms)], axis=2)
     lengths = np.array([len(test.frames) for test in tests])
     owners = np.repeat(np.arange(len(tests)), lengths)
-    joined = [np.concatenate([getattr(test, name) for test in tests]) for name in ("frames", "gaussians", "log_posteriors")]
+    joined = [
+        np.concatenate([getattr(test, name) for test in tests]) for name in ("frames", "gaussians", "log_posteriors")
+    ]
     totals = np.zeros((len(offsets), len(tests)))
     for part in slices(len(owners), _FRAMES):
         _frame_ratios(ubm, terms, TopGaussians(*(array[part] for array in joined)), owners[part], totals)

@@ -45,7 +45,10 @@ def _largest(_: Any, array: Any, offset: Any, length: Any) -> Any:
         best = cgutils.alloca_once_value(builder, _repeat(builder, ir.FloatType()(_NEVER), _SCAN))
         end = builder.add(values[1], values[2])
         with cgutils.for_range_slice(builder, values[1], end, end.type(_SCAN)) as (start, _):
-            new, old = builder.load(_lanes_at(context, builder, array, values[0], start, _SCAN), align=4), builder.load(best)
+            new, old = (
+                builder.load(_lanes_at(context, builder, array, values[0], start, _SCAN), align=4),
+                builder.load(best),
+            )
             builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), best)
         kind = ir.FunctionType(ir.FloatType(), [best.allocated_type])
         reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{_SCAN}f32")
@@ -127,6 +130,6 @@ def fused_moments(mixture: Mixture, frames: Array, width: int) -> tuple[Array, f
     if frames.shape[1] != len(mixture.centre):  # the loop checks no bounds
         raise ValueError(f"The frames have {frames.shape[1]} features and the mixture has {len(mixture.centre)}.")
     sums = np.zeros((coefficients.shape[1], _round_up(width, _ADD)), np.float32)
-    frames = np.require(frames, np.float32, "CW")  # one signature, so one compilation
+    frames = np.require(frames, np.float32, ["C", "W"])  # one signature, so one compilation
     log_likelihood = _sum_frames(frames, mixture.centre, coefficients, float(mixture.beam), sums)
     return sums[:gaussians, :width], log_likelihood

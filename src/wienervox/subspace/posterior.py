@@ -39,12 +39,15 @@ class Posterior:
         left = self.statistics.less(expand(self.covariance, self.factors)) if self.covariance.rank else self.statistics
         return self.covariance.discount(left).sums
 
-    def estimate(self, term: Covariance | None = None) -> Array:
-        """The Wiener estimate Σ_term (Σ + Σn)⁻¹ (x̄ − m0), (B, C, D), of the first ``term`` of a sum, or of all Σ."""
+    def estimate(self, term: Covariance | None = None, after: int = 0) -> Array:
+        """The Wiener estimate Σ_term (Σ + Σn)⁻¹ (x̄ − m0), (B, C, D), of one ``term`` of a sum, or of all Σ.
+
+        ``after`` is the rank of the terms before it.
+        """
         term = term or self.covariance
         if not term.rank:
             return np.asarray(term.diagonal[:, None] * self.residual)
-        offsets = expand(term, self.factors[:, : term.rank])
+        offsets = expand(term, self.factors[:, after : after + term.rank])
         if term.diagonal.any():
             offsets += term.diagonal[:, None] * self.residual
         return offsets

@@ -1,0 +1,1 @@
+"""Scores on arrays: supervector and vector back ends, cohort normalization and calibration."""

@@ -1,0 +1,127 @@
+"""From the scores of J branches to natural-log likelihood ratios, for T trials.
+
+The ratio is a line in the fused score x, whose slope and offset are linear in the trial's *gates* g:
+
+    llr = Σ_k g_k (offset_k + slope_k x) + Σ_j (shared δ_j + mismatched δ′_j) (x_j − x)
+
+The gates are 1, how short the speech is, whether the model has several cuts, whether both sides share a degradation,
+whether they are degraded differently, and how far the branches disagree on a shared one. So a poor pair gets a flatter
+line, and a pair that shares a codec or a noise gets a higher threshold. Only on degraded pairs do the branches count
+differently: a few dozen speakers can show which branch withstands a channel, but not which knows voices best.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wienervox.arrays import Array, Rows
+from wienervox.errors import InputError
+from wienervox.parallel import slices
+from wienervox.scoring.logistic import fit_logistic
+
+_GATES = 6
+_RIDGE, _BRANCH_RIDGE = 3e-4, 1.2e-3
+_SOFTNESS = 3.5  # of the minimum that fuses the branches, in deviations of a non-target's score
+_LINEAR_UP_TO = 7.0  # deviations; a shared channel can lift a stranger by twenty, so higher scores count for less
+_DEGRADED, _SHARPNESS = 0.25, 2.0  # log odds; a gate is shut on nearly every plain cut, or it would add noise to them
+_ALIKE = 0.35  # the cosine of two channel offsets from which they are taken for one channel
+
+
+def shortness(frames: Array) -> Array:
+    """1 for no speech, ½ for three seconds, then toward 0: about the share of a score's variance that is chance."""
+    return np.asarray(300 / (300 + frames), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Circumstances(Rows):
+    """What is known of T trials besides their scores. Each field is (T,).
+
+    ``shortness`` is the sum of both sides'. ``several`` is 1 − 1 / the model's cuts. ``less_degraded`` and
+    ``more_degraded`` are the two sides' log odds of a degraded channel, and ``likeness`` is the channels' cosine.
+    """
+
+    shortness: Array
+    several: Array
+    less_degraded: Array
+    more_degraded: Array
+    likeness: Array
+
+
+def _sigmoid(values: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
+
+
+def _design(scores: Array, known: Circumstances, centre: Array) -> Array:
+    """(T, 2 × _GATES + 2J): the gates, the gates times x, and the branches' differences under two of the gates."""
+    scores = (scores - centre[0]) / centre[1]
+    # A voice shows in every branch and a channel often in one, so the fusion leans toward the lowest score.
+    lowest = scores.min(axis=1, keepdims=True)
+    fused = lowest - _SOFTNESS * np.log(np.exp((lowest - scores) / _SOFTNESS).mean(axis=1, keepdims=True))
+    disagreement = np.tanh(np.maximum((scores - lowest).mean(axis=1) - 1, 0) / 3.5)
+    fused, each = (2 * np.arcsinh(values / _LINEAR_UP_TO) for values in (fused, scores))
+    shared = _sigmoid(_SHARPNESS * (known.less_degraded - _DEGRADED)) * _sigmoid(12 * (known.likeness - _ALIKE))
+    mismatched = _sigmoid(_SHARPNESS * (known.more_degraded - _DEGRADED)) * (1 - shared)
+    gates = np.column_stack(
+        [np.ones(len(scores)), known.shortness, known.several, shared, mismatched, shared * disagreement]
+    )
+    return np.hstack([gates, gates * fused, shared[:, None] * (each - fused), mismatched[:, None] * (each - fused)])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """``theta`` weighs the terms above, and ``centre`` is the mean and deviation of an ordinary non-target's score.
+
+    ``bounds`` are the lowest and highest log ratio that the calibration trials can support. ``false_accepts`` (2, Q)
+    lists rates in rising order, and the thresholds that gave them.
+    """
+
+    theta: Array
+    centre: Array
+    bounds: Array
+    false_accepts: Array
+
+    @classmethod
+    def fit(
+        cls, scores: Array, known: Circumstances, targets: Array, weights: Array, ordinary: Array, support: Array
+    ) -> Self:
+        """From ``scores`` (T, J) and trial ``weights`` (T,). ``ordinary`` (T,) masks the trials of whole, plain cuts.
+
+        ``support`` (2,) is how many independent targets and non-targets the trials are worth.
+        """
+        strangers = ordinary & ~targets
+        fused = scores[strangers].mean(axis=1, dtype=np.float64)
+        centre = np.array([fused.mean(), fused.std() or 1.0])
+        design = _design(scores, known, centre)
+        ridge = np.where(np.arange(design.shape[1]) < 2 * _GATES, _RIDGE, _BRANCH_RIDGE)
+        ridge[[0, _GATES]] = 1e-6, 0.02 / support.min()  # a few separable trials do not prove a steep line
+        fitted = cls(
+            fit_logistic(design, targets, weights, ridge), centre, np.log1p(support) * [-1, 1], np.empty((2, 0))
+        )
+        rates = np.geomspace(min(3 / support[1], 0.5), 0.5, 24)  # a rate is known only from three errors on
+        thresholds = np.quantile(fitted(scores[strangers], known[strangers]), 1 - rates, method="higher")
+        return cls(fitted.theta, centre, fitted.bounds, np.stack([rates, thresholds]))
+
+    def __call__(self, scores: Array, known: Circumstances) -> Array:
+        """The log-likelihood ratios (T,).
+
+        They near the bounds smoothly, as if one trial in that many had the other label, so that none are tied.
+        """
+        ratios, slopes = np.empty(len(scores), np.float32), self.theta[_GATES : 2 * _GATES]
+        for part in slices(len(scores), 16384):
+            design = _design(scores[part], known[part], self.centre)
+            # Where the gates leave the line no slope, the score says nothing, and the ratio shrinks to 1.
+            trust = np.clip(design[:, :_GATES] @ slopes / max(0.1 * slopes[0], 1e-9), 0, 1)
+            unbounded = trust * (design @ self.theta)
+            ratios[part] = np.logaddexp(unbounded, self.bounds[0]) - np.logaddexp(0, unbounded - self.bounds[1])
+        return ratios
+
+    def threshold(self, false_accept_rate: float) -> float:
+        """The log-likelihood ratio that this share of the calibration's non-target trials exceeded."""
+        rates, thresholds = self.false_accepts
+        if not rates[0] <= false_accept_rate <= rates[-1]:
+            raise InputError(
+                f"This model's calibration trials support false-accept rates from {rates[0]:.2g} to {rates[-1]:.2g}, "
+                f"not {false_accept_rate:g}. Give a fraction in that range, or calibrate on more speakers."
+            )
+        return float(np.interp(np.log(false_accept_rate), np.log(rates), thresholds))

@@ -1,0 +1,116 @@
+"""Back ends for i-vectors and other embeddings. N vectors of R dimensions, from S speakers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wienervox.arrays import Array, sum_groups, unit_length
+from wienervox.parallel import slices
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """The ``mean`` (R,), the ``within``- and ``between``-speaker covariances (R, R), and their degrees of freedom."""
+
+    mean: Array
+    within: Array
+    between: Array
+    within_count: int
+    between_count: int
+
+    @classmethod
+    def of(cls, vectors: Array, speakers: Array) -> Self:
+        """From ``vectors`` (N, R) and integer ``speakers`` (N,). Every speaker counts alike in the mean."""
+        _, labels, sizes = np.unique(speakers, return_inverse=True, return_counts=True)
+        means = sum_groups(vectors[np.argsort(labels, kind="stable")], sizes) / sizes[:, None].astype(np.float64)
+        within = np.zeros((vectors.shape[1],) * 2)
+        for block in slices(len(vectors), 8192):
+            deviations = vectors[block] - means[labels[block]]
+            within += deviations.T @ deviations
+        centred, freedom = means - means.mean(axis=0), len(vectors) - len(sizes)
+        between = centred.T @ centred / max(len(sizes) - 1, 1)
+        return cls(means.mean(axis=0), within / max(freedom, 1), between, freedom, len(sizes) - 1)
+
+    def shrunk(self, strength: float) -> tuple[Array, Array]:
+        """Both covariances moved toward a multiple of I, as if ``strength`` × R more vectors had been spherical.
+
+        They are then invertible whatever the data, and with little data the back end is close to a plain cosine.
+        """
+        rank = len(self.mean)
+        level = (np.trace(self.within) + np.trace(self.between)) / rank or 1.0
+
+        def shrink(covariance: Array, count: int) -> Array:
+            share = max(strength * rank / (strength * rank + count + 1e-9), 1e-6)
+            sphere = np.trace(covariance) / rank
+            return np.asarray(
+                (1 - share) * covariance + share * (sphere if sphere > 1e-9 * level else level) * np.eye(rank)
+            )
+
+        return shrink(self.within, self.within_count), shrink(self.between, self.between_count)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """x to (x − ``mean``) ``matrix``, with ``mean`` (R,) and ``matrix`` (R, K)."""
+
+    mean: Array
+    matrix: Array
+
+    def __call__(self, vectors: Array) -> Array:
+        """(B, R) to (B, K), in float32."""
+        return np.asarray((vectors - self.mean) @ self.matrix, np.float32)
+
+
+def discriminants(scatter: Scatter, shrinkage: float, rank: int | None = None) -> tuple[Projection, Array]:
+    """LDA: the projection that makes the within-speaker covariance I and the between-speaker one diagonal.
+
+    Returns it with that diagonal, (K,), largest first and cut to ``rank``.
+    """
+    from scipy.linalg import eigh
+
+    within, between = scatter.shrunk(shrinkage)
+    ratios, directions = eigh(between, within)
+    matrix = np.ascontiguousarray(directions[:, ::-1][:, :rank], np.float32)
+    return Projection(scatter.mean.astype(np.float32), matrix), ratios[::-1][:rank].clip(1e-6).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Plda:
+    """Two-covariance PLDA after centring, LDA and length normalization.
+
+    After ``diagonalize``, a speaker's mean is N(0, diag ψ) with ψ = ``between`` (K,), and a cut is that plus N(0, I).
+    """
+
+    centre: Array
+    reduce: Projection
+    diagonalize: Projection
+    between: Array
+
+    @classmethod
+    def fit(cls, vectors: Array, speakers: Array, shrinkage: float, rank: int | None = None) -> Self:
+        """From ``vectors`` (N, R) and integer ``speakers`` (N,), with LDA to ``rank`` dimensions."""
+        centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+        vectors = unit_length(vectors - centre)
+        reduce, _ = discriminants(Scatter.of(vectors, speakers), shrinkage, rank)
+        return cls(centre, reduce, *discriminants(Scatter.of(unit_length(reduce(vectors)), speakers), shrinkage))
+
+    def project(self, vectors: Array) -> Array:
+        """(B, R) to (B, K)."""
+        return self.diagonalize(unit_length(self.reduce(unit_length(vectors - self.centre))))
+
+    def models(self, vectors: Array, sizes: Array) -> Array:
+        """(M, 2K + 1), whose product with ``tests`` is the log-likelihood ratio. ``sizes`` (M,) groups the cuts.
+
+        Given n cuts with sum u, a further cut is N(a, v), with a = ψu / (1 + nψ) and v = 1 + ψ / (1 + nψ); a
+        stranger's is N(0, 1 + ψ).
+        """
+        doubt = self.between / (1 + sizes[:, None].astype(np.float32) * self.between)
+        means, variances = doubt * sum_groups(self.project(vectors), sizes), 1 + doubt
+        constant = 0.5 * (np.log((1 + self.between) / variances) - means**2 / variances).sum(axis=1)
+        return np.column_stack([means / variances, 0.5 / (1 + self.between) - 0.5 / variances, constant])
+
+    def tests(self, vectors: Array) -> Array:
+        """[x, x², 1], (B, 2K + 1)."""
+        projected = self.project(vectors)
+        return np.column_stack([projected, projected**2, np.ones(len(projected), np.float32)])

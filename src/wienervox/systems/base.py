@@ -1,0 +1,117 @@
+"""What a system is. M models, B tests."""
+
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.device import to_host
+from wienervox.gmm import Mixture, Statistics
+from wienervox.parallel import slices
+from wienervox.products import product
+from wienervox.subspace import Covariance
+
+Input: TypeAlias = Literal["statistics", "vectors", "frames"]
+
+
+class StatisticsSource(Protocol):
+    """Statistics that may be too large for memory: indexing with a slice or an array of rows reads those rows."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice | Array) -> Statistics: ...
+
+
+class Training(Protocol):
+    """What ``fit`` is handed. Each part is computed when it is first used, and once for all systems."""
+
+    @property
+    def ubm(self) -> Mixture:
+        """The UBM."""
+
+    @property
+    def speakers(self) -> Array:
+        """The speaker of each of the N labelled cuts, (N,), as integers."""
+
+    @property
+    def statistics(self) -> StatisticsSource:
+        """The statistics of those cuts."""
+
+    @property
+    def vectors(self) -> Array:
+        """Their i-vectors, or the corpus's own embeddings, (N, R)."""
+
+    @property
+    def relevance(self) -> Covariance:
+        """The diagonal Σs of relevance MAP."""
+
+    @property
+    def speaker(self) -> Covariance:
+        """Σs with eigenvoices."""
+
+    @property
+    def channel(self) -> Covariance:
+        """Σc."""
+
+    @property
+    def total(self) -> Covariance:
+        """Σtot."""
+
+
+class System(Protocol):
+    """A researcher's own system, for ``compare(systems=[...])``.
+
+    Cuts come as ``Statistics``, or as an array of i-vectors (B, R) if the object has ``takes = "vectors"``. Optional
+    attributes are ``name`` and ``normalization`` (ZT-norm unless it says otherwise). Methods are called from threads.
+    """
+
+    def fit(self, training: Training) -> Any:
+        """Learn from the training data. Return the fitted system, or None if that is this object."""
+
+    def enroll(self, cuts: Any, sizes: Array) -> Array:
+        """An array with a row for each of M models, where model m has the next ``sizes[m]`` cuts."""
+
+    def score(self, models: Array, tests: Any) -> Array:
+        """The scores of every model on every test, (M, B)."""
+
+
+class Scorer:
+    """A fitted system. Models and prepared tests are arrays or ``Rows``.
+
+    A system that ``takes`` frames is still enrolled from statistics.
+    """
+
+    takes: ClassVar[Input] = "statistics"
+    symmetric: ClassVar[bool] = False  # whether a test is prepared as a model of one cut
+    sparse_cost: ClassVar[float] = 20  # how many entries of a dense matrix cost as much as one score in a list
+
+    def enroll(self, cuts: Any, sizes: Array) -> Any:
+        """M models, where model m has the next ``sizes[m]`` cuts."""
+        raise NotImplementedError
+
+    def prepare(self, cuts: Any) -> Any:
+        """B tests, with all the work done that does not depend on a model."""
+        return cuts
+
+    def score(self, models: Any, tests: Any) -> Array:
+        """(M, B)."""
+        raise NotImplementedError
+
+    def score_pairs(self, models: Any, tests: Any, model_rows: Array, test_rows: Array) -> Array:
+        """The scores (T,) of a sparse list of pairs, without the matrix."""
+        scores, order = np.empty(len(test_rows), np.float32), np.argsort(test_rows, kind="stable")
+        for trials in np.split(order, np.flatnonzero(np.diff(test_rows[order])) + 1):
+            scores[trials] = self.score(models[model_rows[trials]], tests[test_rows[trials[:1]]])[:, 0]
+        return scores
+
+
+class Bilinear(Scorer):
+    """A system whose score is the dot product of a model's row and a test's."""
+
+    sparse_cost = 100
+
+    def score(self, models: Array, tests: Array) -> Array:
+        return to_host(product(models, tests.T))
+
+    def score_pairs(self, models: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:
+        parts = slices(len(test_rows), 2**16 // models.shape[1])
+        return np.concatenate([np.vecdot(models[model_rows[part]], tests[test_rows[part]]) for part in parts])

@@ -1,0 +1,159 @@
+"""The table of systems: how each name is made from what training fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast, get_args
+
+import numpy as np
+from pydantic import Field
+
+from wienervox.arrays import Array
+from wienervox.errors import InputError
+from wienervox.scoring.normalization import Method
+from wienervox.scoring.vectors import Plda, Projection, Scatter, discriminants
+from wienervox.settings import Settings
+from wienervox.systems.base import Scorer, System, Training
+from wienervox.systems.supervectors import Compensated, Enroller, FrameByFrame, SpeakerDependent, SupervectorCosine
+from wienervox.systems.vectors import VectorCosine, VectorGaussian, VectorPlda
+
+
+class SystemSettings(Settings):
+    """``shrinkage`` moves covariances of R-dimensional vectors toward a multiple of I, by that many times R cuts."""
+
+    relevance: float = Field(default=16, gt=0)
+    top_gaussians: int = Field(default=5, ge=1)
+    shrinkage: float = Field(default=2.0, ge=0)
+    lda_rank: int | None = Field(default=None, ge=1)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A system's ``name``, the function that fits it, and its score normalization."""
+
+    name: str
+    build: Callable[[Training, SystemSettings], Scorer]
+    normalization: Method = "zt"
+    on_vectors: bool = False
+
+
+def _map(training: Training) -> Enroller:
+    return Enroller(training.relevance)
+
+
+def _jfa(training: Training) -> Enroller:
+    return Enroller(training.speaker, training.channel)
+
+
+def _fa(training: Training) -> Enroller:
+    return Enroller(training.relevance, training.channel)
+
+
+def _frames(training: Training, settings: SystemSettings) -> Scorer:
+    return FrameByFrame(_map(training), training.ubm, settings.top_gaussians)
+
+
+def _whitening(training: Training, settings: SystemSettings) -> Projection:
+    return discriminants(Scatter.of(training.vectors, training.speakers), settings.shrinkage)[0]
+
+
+def _plda(training: Training, settings: SystemSettings) -> Scorer:
+    return VectorPlda(Plda.fit(training.vectors, training.speakers, settings.shrinkage, settings.lda_rank))
+
+
+def _plain_cosine(training: Training, _: SystemSettings) -> Scorer:
+    rank = training.vectors.shape[1]
+    return VectorCosine(Projection(np.zeros(rank, np.float32), np.eye(rank, dtype=np.float32)))
+
+
+_TRUSTED_SPEAKERS = 400  # the number at which training counts as much as the embedding's own geometry
+
+
+def _cautious_cosine(training: Training, _: SystemSettings) -> Scorer:
+    """Centring and whitening, only as far as the number of speakers supports: a few may be of another domain."""
+    trust = 1 / (1 + (_TRUSTED_SPEAKERS / len(np.unique(training.speakers))) ** 2)
+    scatter = Scatter.of(training.vectors, training.speakers)
+    values, directions = np.linalg.eigh(scatter.shrunk(1.0)[0])
+    matrix = directions / np.sqrt(trust * values / values.mean() + 1 - trust) @ directions.T
+    return VectorCosine(Projection((trust * scatter.mean).astype(np.float32), matrix.astype(np.float32)))
+
+
+_RECIPES = (
+    Recipe("gmm-ubm", _frames, "none"),
+    Recipe("gmm-ubm-zt", _frames),
+    Recipe("gmm-stat", lambda t, _: Compensated(_map(t)), "none"),
+    Recipe("gmm-stat-zt", lambda t, _: Compensated(_map(t))),
+    Recipe("jfa-full", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=0)),
+    Recipe("jfa-si-wf", lambda t, _: Compensated(_jfa(t), speaker_is="ubm")),
+    Recipe("jfa-si-linear", lambda t, _: Compensated(_jfa(t), speaker_is="ubm", linear=True)),
+    Recipe("fa-si-linear", lambda t, _: Compensated(_fa(t), speaker_is="ubm", linear=True)),
+    Recipe("ivec-sd", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=0, ivector=1)),
+    Recipe("ivec-si", lambda t, s: VectorGaussian(_whitening(t, s)), on_vectors=True),
+    Recipe("ivec-cosine", lambda t, s: VectorCosine(_whitening(t, s)), on_vectors=True),
+    Recipe("jfa-sd-wf", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=-1)),
+    Recipe("jfa-mmse-wf", lambda t, _: Compensated(_jfa(t), speaker_is="unknown")),
+    Recipe("ivec-plda", _plda, "none", on_vectors=True),
+    Recipe("supervector-cosine", lambda t, _: SupervectorCosine(_fa(t), t.ubm.weights)),
+    Recipe("cosine", _plain_cosine, "none", on_vectors=True),
+    Recipe("cautious-cosine", _cautious_cosine, "none", on_vectors=True),
+)
+RECIPES = {recipe.name: recipe for recipe in _RECIPES}
+PAPER_SYSTEMS = tuple(RECIPES)[:13]
+_METHODS: tuple[str, ...] = get_args(Method)
+
+
+def _with_exact_enrollment(recipe: Recipe) -> Recipe:
+    if recipe.on_vectors or recipe.name.startswith("gmm"):
+        raise InputError(f"{recipe.name} has no channel subspace to enroll with, so +exact does not apply to it.")
+
+    def build(training: Training, settings: SystemSettings) -> Scorer:
+        system: Any = recipe.build(training, settings)
+        return cast(Scorer, replace(system, enroller=replace(system.enroller, exact=True)))
+
+    return replace(recipe, build=build)
+
+
+@dataclass(frozen=True, eq=False)
+class _Outside(Scorer):
+    name: str
+    system: System
+
+    @property
+    def takes(self) -> Any:  # type: ignore[override]
+        return getattr(self.system, "takes", "statistics")
+
+    def enroll(self, cuts: Any, sizes: Array) -> Array:
+        return np.asarray(self.system.enroll(cuts, sizes))
+
+    def score(self, models: Array, tests: Any) -> Array:
+        scores = np.asarray(self.system.score(models, tests), np.float32)
+        if scores.shape != (len(models), len(tests)):
+            raise InputError(
+                f"{self.name}.score gave shape {scores.shape} for {len(models)} models and {len(tests)} tests."
+            )
+        return scores
+
+
+def find_recipe(system: str | System) -> Recipe:
+    """The recipe for a researcher's object, or for a name that may end in ``+exact`` and a normalization (``+as``)."""
+    if not isinstance(system, str):
+        if missing := [method for method in ("fit", "enroll", "score") if not callable(getattr(system, method, None))]:
+            raise InputError(f"{system!r} is not a system: it has no {' or '.join(missing)} method.")
+        name, method = str(getattr(system, "name", type(system).__name__)), getattr(system, "normalization", "zt")
+        if method not in _METHODS:
+            raise InputError(f"{name} has the normalization {method!r}. Choose one of: {', '.join(_METHODS)}.")
+        on_vectors = getattr(system, "takes", None) == "vectors"
+        return Recipe(
+            name, lambda training, _: _Outside(name, system.fit(training) or system), cast(Method, method), on_vectors
+        )
+    name = system.strip().lower()
+    base, *changes = name.split("+")
+    if base not in RECIPES:
+        raise InputError(f"There is no system {base!r}. Choose one of: default, {', '.join(RECIPES)}.")
+    recipe = replace(RECIPES[base], name=name)
+    for change in changes:
+        if change != "exact" and change not in _METHODS:
+            raise InputError(f"{system} has an unknown ending. Choose from: +exact, +{', +'.join(_METHODS)}.")
+        recipe = (
+            _with_exact_enrollment(recipe) if change == "exact" else replace(recipe, normalization=cast(Method, change))
+        )
+    return recipe
