@@ -100,6 +100,17 @@ class Trials:
         return trials
 
 
+def distinct(column: pl.Series) -> tuple[list[str], Array]:
+    """A column's distinct values, and each row's index (T,) among them."""
+    column = column.cast(pl.String).cast(pl.Categorical) if column.dtype != pl.Categorical else column
+    column = column.fill_null("") if column.has_nulls() else column
+    values = column.unique(maintain_order=True)
+    codes = values.to_physical().to_numpy()
+    index = np.zeros(int(codes.max()) + 1, np.int32)
+    index[codes] = np.arange(len(codes))
+    return values.to_list(), index[column.to_physical().to_numpy()]
+
+
 def as_targets(labels: Sequence[object] | Array) -> Array:
     """(T,) booleans from booleans, numbers or the words that lists use."""
     values = np.asarray(labels)

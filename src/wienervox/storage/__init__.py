@@ -1,1 +1,1 @@
-"""storage"""
+"""Named arrays and JSON on disk: model files, and the work folder."""

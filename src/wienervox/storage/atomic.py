@@ -2,11 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wienervox.errors import ResourceError
+from wienervox.errors import InputError, ResourceError
 
 
 @contextmanager
@@ -34,3 +34,15 @@ def atomic_path(path: str | os.PathLike[str], *, durable: bool = True) -> Iterat
             f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place; "
             "earlier files are unchanged."
         ) from error
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any long work, an output that is a folder or one of the job's own ``inputs``."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    for given in inputs if target.exists() else ():
+        if isinstance(given, list | tuple):
+            check_output(path, given)
+        elif isinstance(given, str | os.PathLike) and Path(given).exists() and target.samefile(given):
+            raise InputError(f"{path} is also an input, and writing would destroy it. Choose another output.")

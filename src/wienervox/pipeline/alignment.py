@@ -1,0 +1,128 @@
+"""From frames to statistics under a model's UBMs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.errors import AudioError
+from wienervox.frontend.cepstra import FrontEnd
+from wienervox.gmm import Mixture, Statistics, collect_statistics
+from wienervox.parallel import map_shards, slices
+from wienervox.pipeline.features import AnySource, check_dimension, plan, read_frames, stamp_source
+from wienervox.pipeline.stored_frames import StoredFrames
+from wienervox.pipeline.stored_statistics import StoredStatistics, save_statistics
+from wienervox.progress import stage
+from wienervox.storage.work import Work, make_key
+
+_WORTH_COMPILING = 4e8  # frames times Gaussians, from which the fused loop repays its start-up
+_TYPICAL_FRAMES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    """A front end with its UBM. ``front_end`` is None for a model of someone's own features."""
+
+    front_end: FrontEnd | None
+    ubm: Mixture
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(C, D)."""
+        return self.ubm.means.shape[0], self.ubm.means.shape[1]
+
+    @property
+    def key(self) -> str:
+        """Changes whenever a cut's statistics would."""
+        settings = None if self.front_end is None else self.front_end.model_dump(exclude_defaults=False)
+        return make_key("aligner", settings, self.ubm.weights, self.ubm.means, self.ubm.variances, self.ubm.beam)
+
+
+def worth_fusing(frames: float, gaussians: int) -> bool:
+    """Whether a job is long enough for the compiled loop."""
+    return frames * gaussians > _WORTH_COMPILING
+
+
+def _add(total: Statistics, row: int, aligner: Aligner, frames: Array, fused: bool) -> None:
+    piece = collect_statistics(aligner.ubm, [frames], fused=fused)
+    total.counts[row] += piece.counts[0]
+    total.sums[row] += piece.sums[0]
+
+
+def _empty(aligner: Aligner, cuts: int) -> Statistics:
+    return Statistics(np.zeros((cuts, aligner.shape[0]), np.float32), np.zeros((cuts, *aligner.shape), np.float32))
+
+
+def align(
+    sources: Sequence[AnySource], aligners: Sequence[Aligner], *, fused: bool = False
+) -> tuple[list[Statistics], dict[int, AudioError]]:
+    """The statistics of ``sources`` under each aligner, in memory, and the error of each unusable cut."""
+    totals, problems = [_empty(aligner, len(sources)) for aligner in aligners], {}
+    for row, pieces in read_frames(sources, [aligner.front_end for aligner in aligners]):
+        try:
+            for piece in pieces:
+                for total, aligner, frames in zip(totals, aligners, piece, strict=True):
+                    _add(total, row, aligner, check_dimension(sources[row], frames, aligner.shape[1]), fused)
+        except AudioError as error:
+            problems[row] = error
+    return totals, problems
+
+
+def _align_shard(
+    sources: Sequence[AnySource], shared: tuple[Work, Sequence[Aligner], list[str], bool]
+) -> tuple[list[str], dict[int, str]]:
+    work, aligners, aligner_keys, fused = shared
+    key = make_key("index", [stamp_source(source) for source in sources], aligner_keys)
+    keys = [make_key("statistics", key, number) for number in range(len(aligners))]
+    problems = work.load_json(key)
+    if problems is None or any(work.load_array(each) is None for each in keys):
+        totals, errors = align(sources, aligners, fused=fused)
+        for each, total in zip(keys, totals, strict=True):
+            save_statistics(work, each, total)
+        problems = [(row, str(error)) for row, error in errors.items()]
+        work.save_json(key, problems)
+    return keys, dict(problems)
+
+
+def align_sources(
+    sources: Sequence[AnySource], aligners: Sequence[Aligner], work: Work
+) -> tuple[list[StoredStatistics], dict[int, str]]:
+    """``align`` for a corpus, straight from the audio into the work folder."""
+    shards, places, keys = plan(sources), np.zeros((len(sources), 2), np.int64), []
+    problems: dict[int, str] = {}
+    fused = worth_fusing(len(sources) * _TYPICAL_FRAMES, sum(aligner.shape[0] for aligner in aligners))
+    shared = work, tuple(aligners), [aligner.key for aligner in aligners], fused
+    with stage("features and statistics"):
+        tasks = [[sources[index] for index in shard] for shard in shards]
+        for number, (shard_keys, failed) in enumerate(map_shards(_align_shard, tasks, shared, "Statistics")):
+            keys.append(shard_keys)
+            places[shards[number]] = np.column_stack([np.full(len(tasks[number]), number), range(len(tasks[number]))])
+            problems |= {shards[number][row]: cause for row, cause in failed.items()}
+    stored = [
+        StoredStatistics(work, tuple(shard[number] for shard in keys), places, aligner.shape)
+        for number, aligner in enumerate(aligners)
+    ]
+    return stored, dict(sorted(problems.items()))
+
+
+def _align_stored(frames: StoredFrames, shared: tuple[Aligner, str, bool]) -> str:
+    aligner, aligner_key, fused = shared
+    key = make_key("statistics", frames.key, aligner_key)
+    if frames.work.load_array(key) is None:
+        total = _empty(aligner, len(frames))
+        for row in range(len(frames)):
+            for piece in frames.pieces(row):
+                _add(total, row, aligner, piece, fused)
+        save_statistics(frames.work, key, total)
+    return key
+
+
+def align_frames(frames: StoredFrames, aligner: Aligner) -> StoredStatistics:
+    """The statistics of stored frames."""
+    parts = slices(len(frames), 64)
+    shared = aligner, aligner.key, worth_fusing(frames.lengths.sum(), aligner.shape[0])
+    with stage("statistics"):
+        keys = tuple(map_shards(_align_stored, [frames.select(part) for part in parts], shared, "Statistics"))
+    places = [(number, row) for number, part in enumerate(parts) for row in range(part.stop - part.start)]
+    return StoredStatistics(frames.work, keys, np.array(places, np.int64).reshape(-1, 2), aligner.shape)

@@ -1,0 +1,101 @@
+"""From cuts to speech frames, a piece at a time, so that memory does not grow with a recording."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from wienervox.arrays import Array
+from wienervox.audio.reader import plan_shards, read_many, stamp
+from wienervox.audio.source import Samples, Source
+from wienervox.corpus.features import FeatureSource, read_features, stamp_features
+from wienervox.errors import AudioError, InsufficientSpeechError
+from wienervox.frontend.cepstra import FrontEnd, extract
+from wienervox.frontend.spectrum import FRAME_RATE
+
+MIN_SPEECH = 0.4  # seconds; a cut with less gets no score
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """The start of a cut, at most ``seconds`` long, through simulated ``channel`` if one is given."""
+
+    source: Source | Samples | FeatureSource
+    seconds: float
+    channel: int | None = None
+
+    def __str__(self) -> str:
+        return f"A copy of {self.source}"
+
+
+AnySource: TypeAlias = Source | Samples | FeatureSource | Copy
+FrontEnds: TypeAlias = Sequence[FrontEnd | None]  # [None] stands for the corpus's own features
+
+
+def _original(source: AnySource) -> Source | Samples | FeatureSource:
+    return source.source if isinstance(source, Copy) else source
+
+
+def stamp_source(source: AnySource) -> str:
+    """An identity for cache keys, which changes when the cut's files do."""
+    if isinstance(source, Copy):
+        return f"{stamp_source(source.source)} {source.seconds} {source.channel}"
+    return stamp_features(source) if isinstance(source, FeatureSource) else stamp(source)
+
+
+def plan(sources: Sequence[AnySource]) -> list[list[int]]:
+    """The indices of ``sources`` in shards: enough of them to keep the workers busy, and not thousands of files."""
+    return plan_shards([_original(source) for source in sources], max(1, min(len(sources) // 48, 128)))
+
+
+def _given_features(source: AnySource) -> Iterator[list[Array]]:
+    original = _original(source)
+    assert isinstance(original, FeatureSource)
+    yield [read_features(original)[: round(source.seconds * FRAME_RATE) if isinstance(source, Copy) else None]]
+
+
+def _audio_features(
+    source: AnySource, pieces: Iterator[Array], front_ends: Sequence[FrontEnd]
+) -> Iterator[list[Array]]:
+    if not isinstance(source, Copy):
+        yield from (extract(front_ends, samples) for samples in pieces)
+        return
+    from wienervox.audio.channel_simulation import simulate_channel
+
+    rate = front_ends[0].rate
+    samples = next(pieces)[: round(source.seconds * rate)]
+    yield extract(front_ends, samples if source.channel is None else simulate_channel(samples, rate, source.channel))
+
+
+def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
+    frames = 0
+    for piece in pieces:
+        frames += min(map(len, piece))
+        yield piece
+    if frames < MIN_SPEECH * FRAME_RATE:
+        raise InsufficientSpeechError(
+            f"{source} has {frames / FRAME_RATE:.2f} s of speech, and at least {MIN_SPEECH} s is needed. Silence, "
+            "steady noise, tones and music do not count. Give a few seconds of speech."
+        )
+
+
+def read_frames(sources: Sequence[AnySource], front_ends: FrontEnds) -> Iterator[tuple[int, Iterator[list[Array]]]]:
+    """Each source's index and its pieces, in any order. A piece is the frames (T, D) under each of ``front_ends``.
+
+    A cut's pieces raise ``AudioError`` if it is unusable, possibly after some were given. The next cut is unharmed.
+    """
+    own = [front_end for front_end in front_ends if front_end is not None]
+    if not own:
+        yield from ((index, _enough(source, _given_features(source))) for index, source in enumerate(sources))
+        return
+    audio = [each for each in map(_original, sources) if not isinstance(each, FeatureSource)]
+    for index, pieces in read_many(audio, own[0].rate):
+        yield index, _enough(sources[index], _audio_features(sources[index], pieces, own))
+
+
+def check_dimension(source: AnySource, frames: Array, dimension: int) -> Array:
+    """``frames``, if they have ``dimension`` features."""
+    if frames.shape[1] != dimension:
+        raise AudioError(
+            f"{source} has {frames.shape[1]} features a frame, where {dimension} are expected. Compute them alike."
+        )
+    return frames

@@ -1,0 +1,115 @@
+"""Statistics in the work folder, and views of them. Indexing any of these reads only the rows that are asked for."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wienervox.arrays import Array, spans
+from wienervox.errors import ResourceError
+from wienervox.gmm import Statistics
+from wienervox.parallel import for_slices, slices
+from wienervox.storage.work import Work, make_key
+from wienervox.systems.base import StatisticsSource
+
+
+def save_statistics(work: Work, key: str, statistics: Statistics) -> None:
+    """Keep a shard as one array: a row for each cut, of its counts and then its sums."""
+    work.save_array(key, np.concatenate([statistics.counts, statistics.sums.reshape(len(statistics), -1)], axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredStatistics:
+    """The statistics of B cuts. ``places`` (B, 2) holds each one's shard and row, and ``shape`` is (C, D)."""
+
+    work: Work
+    keys: tuple[str, ...]
+    places: Array
+    shape: tuple[int, int]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: slice | Array) -> Statistics:
+        places, gaussians = self.places[rows], self.shape[0]
+        counts, sums = np.empty((len(places), gaussians), np.float32), np.empty((len(places), *self.shape), np.float32)
+        order = np.argsort(places[:, 0], kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(places[order, 0])) + 1) if len(order) else []
+
+        def read(part: slice) -> None:
+            for group in groups[part]:
+                shard = self.work.load_array(self.keys[places[group[0], 0]])
+                if shard is None:
+                    raise ResourceError(f"Files have gone from {self.work.folder} during the run. Run it again.")
+                for target, row in zip(group.tolist(), places[group, 1].tolist(), strict=True):
+                    counts[target], sums[target] = shard[row, :gaussians], shard[row, gaussians:].reshape(self.shape)
+
+        for_slices(read, len(groups), max(len(groups) // 4, 1))
+        return Statistics(counts, sums)
+
+    @property
+    def key(self) -> str:
+        """Changes with the frames, the UBM and the choice of cuts."""
+        return make_key("statistics", self.keys, self.places)
+
+    def select(self, rows: slice | Array) -> Self:
+        """Those cuts, still unread."""
+        return replace(self, places=self.places[rows])
+
+
+def cuts_in_memory(shape: tuple[int, ...]) -> int:
+    """How many cuts' statistics of ``shape`` (C, D) a thread should hold at once."""
+    return max(16, min(256, 2**23 // (shape[0] * shape[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Summed:
+    """Sums over groups of cuts, such as speakers. Group g is the next ``sizes[g]`` of ``members``."""
+
+    source: StatisticsSource
+    members: Array
+    sizes: Array
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, rows: slice | Array) -> Statistics:
+        sizes = self.sizes[rows]
+        members = self.members[spans((np.cumsum(self.sizes) - self.sizes)[rows], sizes)]
+        owners, shape = np.repeat(np.arange(len(sizes)), sizes), self.source[:0].sums.shape[1:]
+        total = Statistics(np.zeros((len(sizes), shape[0]), np.float32), np.zeros((len(sizes), *shape), np.float32))
+        for part in slices(len(members), cuts_in_memory(shape)):
+            groups, counts = np.unique(owners[part], return_counts=True)
+            summed, place = self.source[members[part]].summed(counts), slice(groups[0], groups[-1] + 1)
+            total.counts[place] += summed.counts
+            total.sums[place] += summed.sums
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Cuts less their speakers' models, f − N d. Cut b is row ``rows[b]`` of ``source``, by ``owners[b]``.
+
+    d is the MAP offset of ``speakers`` with a small ``relevance``. A larger one would shrink d, leave some of the
+    voice in the residual, and teach the channel subspace to remove voices.
+    """
+
+    source: StatisticsSource
+    rows: Array
+    speakers: Summed
+    owners: Array
+    relevance: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice | Array) -> Statistics:
+        cuts, owners = self.source[self.rows[rows]], self.owners[rows]
+
+        def subtract(part: slice) -> None:
+            speakers, places = np.unique(owners[part], return_inverse=True)
+            whole = self.speakers[speakers]
+            cuts.sums[part] = cuts[part].less((whole.sums / (whole.counts[:, :, None] + self.relevance))[places]).sums
+
+        for_slices(subtract, len(cuts), 128)
+        return cuts
