@@ -3,6 +3,8 @@
 Command modules import the library inside their functions, so that ``--help`` stays quick.
 """
 
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +14,9 @@ from wienervox.progress import show_progress
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return the exit status: 0 when the job was done, 2 for wrong usage, otherwise 1."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # saves starting pools that would never be used
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the terminal cannot show
     from cyclopts import CycloptsError
 
     from wienervox.cli.app import app
@@ -24,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except (WienervoxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("error: Out of memory. Use fewer Gaussians, a lower rank or fewer --jobs.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)

@@ -1,9 +1,14 @@
 """The list of commands."""
 
+from collections.abc import Callable
+
 from cyclopts import App, Parameter
 
 from wienervox.cli.check import check
+from wienervox.cli.compare import compare, demo
 from wienervox.cli.evaluate import evaluate
+from wienervox.cli.score import embed, score
+from wienervox.cli.train import calibrate, train
 
 app = App(
     name="wienervox",
@@ -11,5 +16,6 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-for order, command in enumerate((check, evaluate)):
+_COMMANDS: list[Callable[..., None]] = [demo, check, compare, train, score, evaluate, embed, calibrate]
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)

@@ -1,6 +1,5 @@
 """``wienervox check``."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from json import dumps
@@ -26,9 +25,7 @@ def check(corpus: list[Path], /, *, options: CorpusOptions = DEFAULT_CORPUS_OPTI
     from wienervox.experiment.check import check as check_corpus
 
     report = check_corpus(corpus, speakers=options.speakers, allow_commands=options.allow_commands)
-    text = dumps(asdict(report), indent=2) if json else "\n".join(_lines(report))
-    encoding = sys.stdout.encoding or "utf-8"  # a file's name may hold what the terminal cannot show
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(dumps(asdict(report), indent=2) if json else "\n".join(_lines(report)))
 
 
 def _lines(report: "CheckReport") -> Iterator[str]:

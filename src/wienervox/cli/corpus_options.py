@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from wienervox.corpus.corpus import Corpus
 
 
 @Parameter(name="*", group="Corpus")
@@ -21,6 +25,13 @@ class CorpusOptions:
 
     speakers: Path | None = None
     allow_commands: bool = False
+
+    def read(self, *paths: Path, labelled: bool = True) -> "Corpus":
+        """The corpora at ``paths``, as one."""
+        from wienervox.corpus.reader import read_corpus
+
+        speakers = self.speakers if labelled else None
+        return read_corpus(paths, speakers=speakers, allow_commands=self.allow_commands, labelled=labelled)
 
 
 DEFAULT_CORPUS_OPTIONS = CorpusOptions()

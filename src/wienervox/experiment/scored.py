@@ -11,7 +11,7 @@ from wienervox.arrays import Array
 from wienervox.corpus.layouts import SRE10_CONDITIONS
 from wienervox.corpus.scores import check_scores
 from wienervox.corpus.tables import refuse_rows, to_numbers
-from wienervox.corpus.trials import Trials, holds
+from wienervox.corpus.trials import Trials, distinct, holds
 from wienervox.errors import InputError
 from wienervox.metrics.costs import COSTS, Cost, as_cost
 from wienervox.metrics.measures import equalizing_weights
@@ -62,7 +62,7 @@ def find_speakers(
         for cut in corpus.cuts
     ]
     of_cut = np.array([*labels, (-1, -1)], np.int32)  # an index of -1, for a cut that is not found, picks the last
-    (models, model_rows), (tests, test_rows) = (_distinct(trials.frame[name]) for name in ("model", "test"))
+    (models, model_rows), (tests, test_rows) = distinct(trials.frame["model"]), distinct(trials.frame["test"])
     of_test = of_cut[corpus.find(tests)]
     members = [(enrollment or {}).get(model, (model,)) for model in models]
     found = of_cut[corpus.find([cut for cuts in members for cut in cuts])]
@@ -74,17 +74,6 @@ def find_speakers(
     first, second = of_model[model_rows, 1], of_test[test_rows, 1]
     gender = np.where(first + second == 1, -1, np.maximum(first, second)).astype(np.int8)
     return TrialSpeakers(of_model[model_rows, 0], of_test[test_rows, 0], gender)
-
-
-def _distinct(column: pl.Series) -> tuple[list[str], Array]:
-    """A column's distinct values, and each row's index (T,) among them."""
-    column = column.cast(pl.String).cast(pl.Categorical) if column.dtype != pl.Categorical else column
-    column = column.fill_null("") if column.has_nulls() else column
-    values = column.unique(maintain_order=True)
-    codes = values.to_physical().to_numpy()
-    index = np.zeros(int(codes.max()) + 1, np.int32)
-    index[codes] = np.arange(len(codes))
-    return values.to_list(), index[column.to_physical().to_numpy()]
 
 
 def _agreed(owners: Array, labels: Array, count: int) -> Array:
@@ -207,7 +196,7 @@ def _for_resampling(trials: Trials, speakers: TrialSpeakers | None) -> tuple[Arr
         return None
     models, unknown = speakers.model, speakers.model < 0
     if unknown.any():
-        own = _distinct(trials.frame["model"])[1] + max(models.max(), speakers.test.max()) + 1
+        own = distinct(trials.frame["model"])[1] + max(models.max(), speakers.test.max()) + 1
         models = np.where(unknown, own, models)
     return models, speakers.test
 
@@ -237,7 +226,7 @@ def _subsets(trials: Trials, by: Sequence[str]) -> Iterator[tuple[str, Array | N
             if not mask.all():
                 yield f"condition {number}", mask
     for column in map(trials.column, by):
-        values, rows = _distinct(column)
+        values, rows = distinct(column)
         if len(values) > MAX_SUBSETS:
             raise InputError(
                 f"The column {column.name} of {trials.source} has {len(values):,} values. "
@@ -260,7 +249,7 @@ def _weights(trials: Trials, name: str | None) -> Array | None:
 def _partitions(trials: Trials, names: Sequence[str]) -> Array | None:
     partitions = None
     for name in names:
-        values, rows = _distinct(trials.column(name))
+        values, rows = distinct(trials.column(name))
         partitions = rows if partitions is None else np.unique(partitions * len(values) + rows, return_inverse=True)[1]
         partitions = partitions.astype(np.int64)
     return partitions

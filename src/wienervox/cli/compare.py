@@ -1,0 +1,96 @@
+"""``wienervox compare`` and ``wienervox demo``."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
+from wienervox.cli.options import DEFAULT_MODEL_OPTIONS, DEFAULT_RUN_OPTIONS, ModelOptions, RunOptions
+
+
+def compare(
+    train: Path,
+    eval: Path | None = None,
+    /,
+    *,
+    out: Path,
+    trials: tuple[Path, ...] = (),
+    enroll: tuple[Path, ...] = (),
+    system: tuple[str, ...] = (),
+    scores: tuple[str, ...] = (),
+    also_train: tuple[Path, ...] = (),
+    unlabelled: tuple[Path, ...] = (),
+    where: tuple[str, ...] = (),
+    format: tuple[str, ...] = (),
+    skip_bad: bool = False,
+    settings: ModelOptions = DEFAULT_MODEL_OPTIONS,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    run: RunOptions = DEFAULT_RUN_OPTIONS,
+) -> None:
+    """Train and score many systems, print their tables, and write a report.
+
+    Parameters
+    ----------
+    train
+        The training corpus. Given alone, its speakers are split into training and evaluation.
+    eval
+        The evaluation corpus.
+    out
+        The folder for report.html, results.json and the scores.
+    trials
+        A trial list; repeat it for several. By default trials are made from the labels.
+    enroll
+        Lines of 'model cut cut ...'; repeat it for several lists.
+    system
+        A system to run; repeat it for several. By default all, or the paper's thirteen with --preset paper.
+    scores
+        NAME=FILE adds another program's scores as a row.
+    also_train
+        A further training corpus; repeat it for several.
+    unlabelled
+        More audio, without speakers, for the UBM and the total subspace.
+    where
+        COLUMN=VALUE keeps only those trials of a key.
+    format
+        Also save the plots as svg, pdf or png, or the tables as csv, md or tex.
+    skip_bad
+        Leave out and list the trials that need an unusable cut. By default nothing is written then.
+    """
+    with run.start():
+        from wienervox.experiment.compare import compare as compare_systems
+
+        comparison = compare_systems(
+            options.read(train, *also_train),
+            None if eval is None else options.read(eval),
+            trials=trials,
+            enroll=enroll,
+            systems=system,
+            scores=scores,
+            unlabelled=options.read(*unlabelled, labelled=False) if unlabelled else None,
+            where=where,
+            formats=format,
+            skip_bad=skip_bad,
+            out=out,
+            work=run.work,
+            **asdict(settings),
+        )
+    print(f"{comparison}\n\nThe report is {out / 'report.html'}.")
+
+
+def demo(*, out: Path = Path("demo")) -> None:
+    """Compare every system on synthetic voices. It needs no data and no network.
+
+    Parameters
+    ----------
+    out
+        The folder for the voices, the report and the scores.
+    """
+    from wienervox.experiment.demo import run_demo
+
+    print(run_demo(out))
+    print(
+        f"\nThe report is {out / 'report.html'}.\n"
+        "The voices are synthetic, so these figures say nothing about real speech.\n"
+        "For your own audio, with a folder of recordings for each speaker:\n\n"
+        "    wienervox compare RECORDINGS --out results\n"
+        "    wienervox train RECORDINGS --out voices.model"
+    )

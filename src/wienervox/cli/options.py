@@ -1,0 +1,85 @@
+"""The options that the long commands share."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import Parameter
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What to train.
+
+    Parameters
+    ----------
+    preset
+        'paper' takes the paper's front end and sizes. Otherwise they are chosen from the data.
+    config
+        A TOML file of settings. It changes the preset, and the options below change it.
+    by
+        Train a model for each gender.
+    gaussians
+        Gaussians in the UBM.
+    speaker_rank
+        Eigenvoices.
+    channel_rank
+        The rank of the channel subspace.
+    total_rank
+        The length of an i-vector.
+    relevance
+        MAP's relevance factor.
+    rate
+        The sample rate that the model works at, in Hz.
+    seed
+        The seed of everything random.
+    """
+
+    preset: str | None = None
+    config: Path | None = None
+    by: Literal["gender"] | None = None
+    gaussians: int | None = None
+    speaker_rank: int | None = None
+    channel_rank: int | None = None
+    total_rank: int | None = None
+    relevance: float | None = None
+    rate: int | None = None
+    seed: int | None = None
+
+
+@Parameter(name="*", group="Running")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Where to work.
+
+    Parameters
+    ----------
+    jobs
+        Threads. By default, as many as the cores that this process may use.
+    work
+        Keep features, statistics and checkpoints in this folder, for later runs too.
+    scheduler
+        The address of a Dask scheduler whose workers share this file system.
+    device
+        cpu, cuda or cuda:N.
+    """
+
+    jobs: int | None = None
+    work: Path | None = None
+    scheduler: str | None = None
+    device: str = "cpu"
+
+    def start(self) -> AbstractContextManager[None]:
+        """The context in which a command runs."""
+        import os
+
+        if self.jobs and self.jobs > 0:
+            os.environ.setdefault("POLARS_MAX_THREADS", str(self.jobs))
+        from wienervox.cluster import compute
+
+        return compute(self.jobs, scheduler=self.scheduler, device=self.device)
+
+
+DEFAULT_MODEL_OPTIONS, DEFAULT_RUN_OPTIONS = ModelOptions(), RunOptions()

@@ -1,0 +1,75 @@
+"""``wienervox score`` and ``wienervox embed``."""
+
+from pathlib import Path
+
+from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
+from wienervox.cli.options import DEFAULT_RUN_OPTIONS, RunOptions
+from wienervox.storage.atomic import check_output
+
+
+def score(
+    model: Path,
+    corpus: list[Path],
+    /,
+    *,
+    trials: Path,
+    out: Path,
+    enroll: tuple[Path, ...] = (),
+    skip_bad: bool = False,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    run: RunOptions = DEFAULT_RUN_OPTIONS,
+) -> None:
+    """Score a trial list.
+
+    Parameters
+    ----------
+    model
+        A trained model.
+    corpus
+        The corpora that hold the trials' cuts.
+    trials
+        Lines of 'model test', or VoxCeleb's or NIST's form.
+    out
+        The file of 'model test score' lines to write.
+    enroll
+        Lines of 'model cut cut ...'. A model that is not listed is a cut's id.
+    skip_bad
+        Leave out and list the trials that need an unusable cut. By default nothing is written then.
+    """
+    check_output(out, [model, corpus, options.speakers])
+    with run.start():
+        from wienervox.recognizer import load
+
+        scores = load(model).score(options.read(*corpus), trials, enroll, skip_bad=skip_bad, out=out, work=run.work)
+    print(f"Wrote {scores.summary} to {out}.")
+
+
+def embed(
+    model: Path,
+    corpus: Path,
+    /,
+    *,
+    out: Path,
+    skip_bad: bool = False,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    run: RunOptions = DEFAULT_RUN_OPTIONS,
+) -> None:
+    """Write the i-vector of every cut.
+
+    Parameters
+    ----------
+    model
+        A model of an i-vector system, such as ivec-plda.
+    corpus
+        The cuts.
+    out
+        The .npz file to write, with ids, vectors and any labels.
+    skip_bad
+        Leave out and list unusable cuts. By default nothing is written then.
+    """
+    check_output(out, [model, corpus, options.speakers])
+    with run.start():
+        from wienervox.recognizer import load
+
+        embeddings = load(model).embed(options.read(corpus), skip_bad=skip_bad, out=out, work=run.work)
+    print(f"Wrote {embeddings} to {out}.")

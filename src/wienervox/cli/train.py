@@ -1,0 +1,92 @@
+"""``wienervox train`` and ``wienervox calibrate``."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
+from wienervox.cli.options import DEFAULT_MODEL_OPTIONS, DEFAULT_RUN_OPTIONS, ModelOptions, RunOptions
+
+
+def train(
+    corpus: list[Path],
+    /,
+    *,
+    out: Path,
+    system: tuple[str, ...] = ("default",),
+    unlabelled: tuple[Path, ...] = (),
+    force: bool = False,
+    settings: ModelOptions = DEFAULT_MODEL_OPTIONS,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    run: RunOptions = DEFAULT_RUN_OPTIONS,
+) -> None:
+    """Train a model on labelled audio, features or embeddings.
+
+    Parameters
+    ----------
+    corpus
+        A folder of speakers, a table, a Kaldi data directory or an .npz of embeddings. Several are used together.
+    out
+        The model file to write.
+    system
+        A system's name, such as ivec-plda. Repeat it to fuse several.
+    unlabelled
+        More audio, without speakers, for the UBM and the total subspace.
+    force
+        Overwrite the model file if it exists.
+    """
+    with run.start():
+        from wienervox.training.jobs import train as train_model
+
+        extra = options.read(*unlabelled, labelled=False) if unlabelled else None
+        recognizer = train_model(
+            options.read(*corpus),
+            system=system,
+            unlabelled=extra,
+            out=out,
+            force=force,
+            work=run.work,
+            **asdict(settings),
+        )
+    print(f"Wrote {out}: {recognizer.summary}.")
+
+
+def calibrate(
+    model: Path,
+    corpus: Path,
+    /,
+    *,
+    out: Path,
+    trials: Path | None = None,
+    enroll: tuple[Path, ...] = (),
+    force: bool = False,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    run: RunOptions = DEFAULT_RUN_OPTIONS,
+) -> None:
+    """Refit a model's cohort and calibration on labelled audio like yours.
+
+    Parameters
+    ----------
+    model
+        A trained model.
+    corpus
+        Labelled cuts of speakers that the model was not trained on.
+    out
+        The model file to write. Galleries of the old model work with it.
+    trials
+        Trials to calibrate on. By default they are made from the labels.
+    enroll
+        Lines of 'model cut cut ...' for those trials.
+    force
+        Overwrite the model file if it exists.
+    """
+    with run.start():
+        from wienervox.training.jobs import calibrate as calibrate_model
+
+        recognizer = calibrate_model(model, options.read(corpus), trials, enroll, out=out, force=force, work=run.work)
+    found = recognizer.model.description["calibration"]
+    print(
+        f"Wrote {out}: calibrated on {found['speakers']:,} speakers, "
+        f"{found['targets']:,} targets and {found['nontargets']:,} non-targets."
+    )
+    if found["cllr"] is not None:
+        print(f"Cross-validated Cllr {found['cllr']:.3f} (minCllr {found['min_cllr']:.3f}).")

@@ -1,0 +1,163 @@
+"""``compare``: many systems trained on one corpus and scored on the same trials."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from wienervox.corpus.corpus import Corpus
+from wienervox.corpus.reader import CorpusLike, read_corpus
+from wienervox.corpus.text import PathLike
+from wienervox.corpus.trials import Trials, write_trials
+from wienervox.errors import InputError
+from wienervox.experiment.comparison import Comparison, outside_scores, summarize
+from wienervox.experiment.overlap import describe_overlap
+from wienervox.experiment.scored import ScoredList, find_speakers, with_labels
+from wienervox.experiment.split import Split, make_trials, split_corpus
+from wienervox.parallel import workers
+from wienervox.pipeline.lists import plan_trials
+from wienervox.pipeline.model import Model
+from wienervox.progress import log, record_stages
+from wienervox.recognizer.corpus_jobs import EnrollmentLike, as_enrollment, as_trials, score_lists
+from wienervox.report.document import check_formats
+from wienervox.storage.work import open_work
+from wienervox.systems.base import System
+from wienervox.systems.recipes import PAPER_SYSTEMS
+from wienervox.training.jobs import training_corpus
+from wienervox.training.settings import Config, read_settings
+from wienervox.training.trainer import DEFAULT, Trainer, check_systems
+
+_COSINE = "supervector-cosine"
+_FURTHER = ("ivec-plda", _COSINE, f"{_COSINE}+s", f"{_COSINE}+as", f"{_COSINE}+exact", DEFAULT)
+_ON_EMBEDDINGS = ("cosine", "cosine+s", "cosine+as", "ivec-si", "ivec-cosine", "ivec-plda", DEFAULT)
+
+
+def _usual_systems(corpus: Corpus, preset: str | None) -> Sequence[str]:
+    if corpus.kind == "embeddings":
+        return _ON_EMBEDDINGS
+    return PAPER_SYSTEMS if preset else PAPER_SYSTEMS + _FURTHER
+
+
+def _design(training: Corpus, evaluation: CorpusLike | None, lists: list[Trials], seed: int) -> Split:
+    """The two corpora and the first list, made from the labels where they were not given."""
+    if evaluation is None:
+        if lists:
+            raise InputError(
+                "Trial lists need an evaluation corpus that holds their cuts. Give it after the training one."
+            )
+        return split_corpus(training, seed)
+    held_out = read_corpus(evaluation)
+    if held_out.kind != training.kind:
+        raise InputError(
+            f"{training.name} holds {training.kind} and {held_out.name} holds {held_out.kind}. Give two of one kind."
+        )
+    overlap = describe_overlap(training, held_out)
+    for warning in overlap:
+        log.warning("%s", warning)
+    held_out, trials, notes = (held_out, lists[0], []) if lists else make_trials(held_out, seed)
+    return Split(training, held_out, trials, overlap + notes)
+
+
+def _describe(corpus: Corpus) -> dict[str, Any]:
+    speakers = {cut.speaker for cut in corpus.cuts} - {None}
+    sessions = {(cut.speaker, cut.session) for cut in corpus.cuts if cut.session is not None}
+    return {
+        "name": corpus.name,
+        "kind": corpus.kind,
+        "cuts": len(corpus),
+        "speakers": len(speakers),
+        "sessions": len(sessions),
+    }
+
+
+def _sizes(names: Sequence[str], models: Sequence[Model]) -> dict[str, Any]:
+    """What was used: by the named systems, which share it and so have all of it in the last, and by the default."""
+    sizes = {}
+    for name, model in zip(names, models, strict=True):
+        front_ends = [aligner.front_end.model_dump() for aligner in model.aligners if aligner.front_end is not None]
+        sizes["default system" if name == DEFAULT else "named systems"] = {
+            "sizes": model.description["sizes"],
+            "front ends": front_ends,
+        }
+    return sizes
+
+
+def compare(
+    train: CorpusLike,
+    evaluation: CorpusLike | None = None,
+    *,
+    trials: PathLike | Trials | Sequence[PathLike | Trials] = (),
+    enroll: EnrollmentLike = None,
+    systems: Sequence[str | System] = (),
+    scores: Sequence[str] = (),
+    unlabelled: CorpusLike | None = None,
+    where: Sequence[str] = (),
+    preset: str | None = None,
+    config: Config = None,
+    skip_bad: bool = False,
+    out: PathLike | None = None,
+    formats: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    work: PathLike | None = None,
+    **options: Any,
+) -> Comparison:
+    """Train ``systems`` (names, or objects of your own) on ``train`` and measure them on ``evaluation``.
+
+    Without ``evaluation`` the speakers of ``train`` are split, and without ``trials`` they are made from the labels.
+    ``scores`` adds other programs' rows, each as ``NAME=FILE``. ``out`` is a folder for the report, the results, the
+    scores and any lists that were made, and ``notes`` go into the report. The rest is as in ``train`` and ``score``.
+    """
+    settings, enrollment = read_settings(preset, config, **options), as_enrollment(enroll)
+    check_formats(formats)
+    if out is not None and Path(out).is_file():
+        raise InputError(f"{out} is a file. Give a folder for the results.")
+    given = [
+        as_trials(each).where(where)
+        for each in ([trials] if isinstance(trials, str | os.PathLike | Trials) else trials)
+    ]
+    design = _design(training_corpus(train, unlabelled), evaluation, given, settings.seed)
+    systems = [systems] if isinstance(systems, str) else systems or _usual_systems(design.training, preset)
+    lists, corpus, names = given or [design.trials], design.evaluation, check_systems(systems, design.training)
+    for each in lists:
+        plan_trials(corpus, each, enrollment)  # a wrong id is found before training, not after it
+    lists = [with_labels(each, find_speakers(each, corpus, enrollment)) for each in lists]
+    outside = outside_scores(scores, lists)
+    everyone = names + list({name: None for own in outside for name in own})
+    if twice := [name for name in everyone if everyone.count(name) > 1]:
+        raise InputError(f"Two systems are named {twice[0]!r}. Give each once, under a name of its own.")
+    with (
+        workers(),
+        open_work(work, None if out is None else Path(out, "results")) as folder,
+        record_stages() as seconds,
+    ):
+        trainer = Trainer.start(design.training, settings, folder, systems)
+        models = [trainer.train([system]) for system in systems]
+        results = score_lists(models, corpus, lists, enrollment, folder, skip_bad)
+        scored, calibrated = [], frozenset(name for name, model in zip(names, models, strict=True) if model.calibration)
+        for whole, others, own in zip(lists, outside, results, strict=True):
+            kept = own[0].trials
+            rows = whole.frame["line"].is_in(kept.frame["line"].implode()).to_numpy()
+            columns = {name: each.scores for name, each in zip(names, own, strict=True)} | {
+                name: each[rows] for name, each in others.items()
+            }
+            scored.append(ScoredList(kept, columns, find_speakers(kept, corpus, enrollment), calibrated))
+        remarks = [
+            *notes,
+            *design.notes,
+            "There is a model for each gender." if settings.by else "Models are gender-independent.",
+        ]
+        for cuts, what in (
+            (trainer.data.skipped, "training cuts"),
+            (results[0][0].skipped, "evaluation cuts, with their trials,"),
+        ):
+            remarks += [f"{len(cuts):,} unusable {what} were left out."] * bool(cuts)
+        corpora = {"training": _describe(trainer.data.corpus), "evaluation": _describe(corpus)}
+        used = {"preset": preset, **settings.model_dump(mode="json", exclude_none=True), **_sizes(names, models)}
+        comparison = summarize(scored, corpora, used, dict(seconds), remarks, seed=settings.seed)
+        if out is not None:
+            if evaluation is None:
+                design.write(Path(out, "lists"))
+            elif not given:
+                write_trials(Path(out, "lists", design.trials.name), design.trials)
+            comparison.write(out, formats)
+    return comparison

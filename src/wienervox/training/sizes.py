@@ -1,0 +1,91 @@
+"""The rules that choose front ends and sizes from the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from wienervox.audio.reader import probe, read_pieces
+from wienervox.audio.source import Samples, Source
+from wienervox.corpus.corpus import Corpus
+from wienervox.errors import AudioError
+from wienervox.frontend.cepstra import FrontEnd
+from wienervox.frontend.spectrum import FRAME_RATE, emphasize, power_spectrum
+from wienervox.parallel import map_threads
+from wienervox.training.settings import TrainingSettings, explain
+
+_WIDE: dict[str, Any] = {"rate": 16000, "low": 20, "high": 7600, "filters": 40, "cepstra": 30, "window": 0.02}
+_NARROW: dict[str, Any] = {"rate": 8000}
+
+# Changes to the first front end that make the others of the default system. They err on different trials.
+_VARIANTS: dict[int, tuple[dict[str, Any], ...]] = {
+    16000: (
+        {"scale": "linear", "normalization": "mean", "masking": 35},
+        {"masking": 15, "cepstra": 26},
+        {"low": 60, "high": 4200, "filters": 30, "cepstra": 20, "masking": 20},
+    ),
+    8000: (
+        {"cepstra": 14, "normalization": "mean", "window": 0.02},
+        {"masking": 15},
+        {"scale": "linear", "window": 0.032, "filters": 40, "cepstra": 24, "delta_reach": 2},
+    ),
+}
+
+
+def _is_wideband(source: Source | Samples) -> bool | None:
+    """Whether a cut has sound above the telephone band, whatever its file's rate. None if it cannot be read."""
+    try:
+        if probe(source).rate < 11025:
+            return False
+        power = power_spectrum(emphasize(next(read_pieces(source, 16000, 20))), 16000, 0.032, every=4).mean(axis=0)
+    except AudioError:
+        return None
+    return bool(power[150:175].mean() > 1e-3 * power[16:110].mean())  # near 5 kHz, against 0.5 to 3.4 kHz
+
+
+def _choose_rate(corpus: Corpus) -> int:
+    rows = np.unique(np.linspace(0, len(corpus) - 1, 40).astype(int))
+    sources = [source for row in rows if isinstance(source := corpus.cuts[row].source, Source | Samples)]
+    found = [wide for wide in map_threads(_is_wideband, sources) if wide is not None]
+    return 16000 if found and np.mean(found) >= 0.7 else 8000
+
+
+def choose_front_ends(corpus: Corpus, settings: TrainingSettings, *, several: bool) -> list[FrontEnd]:
+    """The front ends of an audio corpus: those in the settings, or else one or ``several`` that suit its band."""
+    listed = settings.front_ends
+    if listed is None:
+        rate = settings.front_end.get("rate") or _choose_rate(corpus)
+        first = _WIDE if isinstance(rate, int) and rate >= 16000 else _NARROW
+        listed = (first, *(first | variant for variant in _VARIANTS[first["rate"]] if several))
+    rate = settings.front_end.get("rate", listed[0].get("rate", 8000))  # one model reads its audio at one rate
+    try:
+        return list(
+            dict.fromkeys(FrontEnd.model_validate(each | settings.front_end | {"rate": rate}) for each in listed)
+        )
+    except ValidationError as error:
+        raise explain(error, "front_end") from None
+
+
+def choose_gaussians(frames: int, front_ends: int) -> int:
+    """A power of two: 64 for 20 minutes of speech, 256 for 6 hours, 1,024 for 100, and at most 2,048."""
+    wanted = 128 * (frames / FRAME_RATE / 3600) ** 0.4
+    return int(min(2 ** max(round(np.log2(wanted)), 1), 2048 if front_ends == 1 else 1024))
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The ranks that the data supports well."""
+
+    speaker: int
+    channel: int
+    total: int
+
+
+def choose_ranks(speakers: int, cuts: int, within: int) -> Ranks:
+    """From the numbers of ``speakers``, of ``cuts``, and of cuts beyond each speaker's first (``within``)."""
+    return Ranks(
+        speaker=int(np.clip(speakers // 10, 1, 300)),
+        channel=int(np.clip(2 * within**0.5, 1, 200)),
+        total=int(np.clip(3.4 * cuts**0.5, 2, 600)),
+    )

@@ -1,0 +1,181 @@
+"""The parts that systems share under one front end, each fitted when it is first asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.errors import InputError, TrainingError
+from wienervox.frontend.spectrum import FRAME_RATE
+from wienervox.gmm import Mixture
+from wienervox.pipeline.alignment import Aligner, align_frames
+from wienervox.pipeline.inputs import Inputs
+from wienervox.pipeline.stored_statistics import Residuals, StoredStatistics, Summed
+from wienervox.progress import log, stage
+from wienervox.storage.work import make_key
+from wienervox.subspace import Covariance
+from wienervox.systems.base import StatisticsSource
+from wienervox.training.data import NONE, TrainingData
+from wienervox.training.resources import check_subspace_memory
+from wienervox.training.settings import SubspaceSettings, TrainingSettings
+from wienervox.training.sizes import Ranks, choose_gaussians, choose_ranks
+from wienervox.training.subspaces import fit_covariance
+from wienervox.training.ubm import train_ubm
+
+_FRAMES_PER_GAUSSIAN = 50  # the fewest that give a Gaussian a usable variance
+_RESIDUAL_RELEVANCE = 2.0
+_PASSES = {"speaker": 0, "channel": 2, "total": 5}
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """Training on the cuts of ``data`` that ``rows`` masks, under its front end ``number``.
+
+    The UBM trains on ``ubm_rows``. This is the ``Training`` that systems are fitted from.
+    """
+
+    data: TrainingData
+    number: int
+    settings: TrainingSettings
+    rows: Array
+    ubm_rows: Array
+
+    @cached_property
+    def chosen(self) -> dict[str, Any]:
+        """The sizes that were used, by name."""
+        return {}
+
+    @cached_property
+    def aligner(self) -> Aligner | None:
+        """The front end with its UBM; None for embeddings."""
+        if not self.data.frames:
+            return None
+        settings, everything = self.settings.ubm, self.data.frames[self.number]
+        frames = everything.select(self.ubm_rows & self.data.in_corpora(settings.corpora))
+        count = int(frames.lengths.sum())
+        if count < 2 * _FRAMES_PER_GAUSSIAN:
+            raise TrainingError(
+                f"The UBM has only {count / FRAME_RATE:.1f} s of speech to train on. Give it some minutes."
+            )
+        speech = int(everything.lengths[self.data.labels.original].sum())
+        wanted = settings.gaussians or choose_gaussians(speech, len(self.data.frames))
+        gaussians = self._limited("gaussians", wanted, count // _FRAMES_PER_GAUSSIAN, settings.gaussians)
+        return Aligner(self.data.front_ends[self.number], train_ubm(frames, gaussians, settings, self.settings.seed))
+
+    def _limited(self, name: str, wanted: int, most: int, asked: int | None) -> int:
+        self.chosen[name] = min(wanted, most)
+        if asked is not None and most < asked:
+            log.warning("The training data supports %s = %d, not %d, so that is used.", name, most, asked)
+        return min(wanted, most)
+
+    @property
+    def ubm(self) -> Mixture:
+        if self.aligner is None:
+            raise InputError("Embeddings have no statistics. Choose a system on vectors, such as ivec-plda or cosine.")
+        return self.aligner.ubm
+
+    @cached_property
+    def stored(self) -> StoredStatistics:
+        """The statistics of every cut of the data, held out or not."""
+        aligner = self.aligner or Aligner(None, self.ubm)
+        return align_frames(self.data.frames[self.number], aligner)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """Every cut of the data, as systems take them."""
+        if self.aligner is None:
+            return Inputs(embeddings=self.data.corpus.vectors)
+        return Inputs(self.stored, self.data.frames[self.number])
+
+    @cached_property
+    def labelled(self) -> Array:
+        """The rows of the training cuts that have a speaker, ordered by speaker."""
+        rows = np.flatnonzero(self.rows & (self.data.labels.speakers != NONE))
+        return np.asarray(rows[np.argsort(self.data.labels.speakers[rows], kind="stable")])
+
+    @property
+    def speakers(self) -> Array:
+        speakers = self.data.labels.speakers[self.labelled]
+        if len(np.unique(speakers)) < 2:
+            raise TrainingError(
+                "This system needs at least two labelled speakers. Give a folder for each speaker or a 'speaker' "
+                "column, or choose --system gmm-ubm, which needs no labels."
+            )
+        return np.asarray(speakers)
+
+    @property
+    def statistics(self) -> StatisticsSource:
+        return self.stored.select(self.labelled)
+
+    @property
+    def extractor(self) -> Covariance | None:
+        """Σtot, unless the cuts are embeddings."""
+        return None if self.aligner is None else self.total
+
+    @property
+    def vectors(self) -> Array:
+        return np.asarray(self.inputs.get("vectors", self.extractor)[self.labelled])
+
+    @cached_property
+    def relevance(self) -> Covariance:
+        gaussians, features = self.ubm.means.shape
+        return Covariance.isotropic(gaussians, features, 1 / self.settings.systems.relevance)
+
+    @cached_property
+    def _ranks(self) -> Ranks:
+        speakers = len(np.unique(self.data.labels.speakers[self.labelled]))
+        return choose_ranks(speakers, int((self.rows & self.data.labels.original).sum()), len(self.labelled) - speakers)
+
+    def _by_speaker(self, settings: SubspaceSettings) -> tuple[Array, Array, Summed]:
+        """A stage's labelled rows, each one's speaker as a number from 0, and the speakers' summed original cuts."""
+        kept = self.data.in_corpora(settings.corpora)[self.labelled]
+        rows, owners = self.labelled[kept], np.unique(self.speakers[kept], return_inverse=True)[1]
+        original = self.data.labels.original[rows]
+        return rows, owners, Summed(self.stored, rows[original], np.bincount(owners[original]))
+
+    def _fit(self, name: str, source: StatisticsSource, rows: Array, most: int, diagonal: float = 0.0) -> Covariance:
+        settings: SubspaceSettings = getattr(self.settings, name)
+        rank = self._limited(
+            f"{name} rank", settings.rank or getattr(self._ranks, name), min(most, self.ubm.means.size), settings.rank
+        )
+        check_subspace_memory(name, self.stored.shape, rank)
+        with stage(f"{name} covariance"):
+            covariance = fit_covariance(
+                source,
+                self.data.work,
+                make_key(name, self.stored.key, rows, self.data.labels.speakers[rows]),
+                rank=rank,
+                passes=_PASSES[name] if settings.passes is None else settings.passes,
+                diagonal=diagonal if settings.diagonal is None else settings.diagonal,
+                relevance=self.settings.systems.relevance,
+                seed=self.settings.seed,
+            )
+        if not covariance.rank:
+            raise TrainingError(f"The training cuts are all alike, so they give no {name} subspace. Add recordings.")
+        self._limited(f"{name} rank", rank, covariance.rank, settings.rank and rank)
+        return covariance
+
+    @cached_property
+    def speaker(self) -> Covariance:
+        rows, _, speakers = self._by_speaker(self.settings.speaker)
+        return self._fit("speaker", speakers, rows, len(speakers), 1 / self.settings.systems.relevance)
+
+    @cached_property
+    def channel(self) -> Covariance:
+        rows, owners, speakers = self._by_speaker(self.settings.channel)
+        if len(rows) == len(speakers):
+            raise TrainingError(
+                "A channel subspace needs speakers with two or more cuts, and each has only one. Add recordings, or "
+                "choose a system without one: default, gmm-stat-zt or ivec-cosine."
+            )
+        # A speaker's only cut is its own model, so it says nothing of channels. Its copies do.
+        informative = (speakers.sizes[owners] > 1) | ~self.data.labels.original[rows]
+        residuals = Residuals(self.stored, rows[informative], speakers, owners[informative], _RESIDUAL_RELEVANCE)
+        return self._fit("channel", residuals, rows, len(rows) - len(speakers))
+
+    @cached_property
+    def total(self) -> Covariance:
+        rows = np.flatnonzero(self.rows & self.data.in_corpora(self.settings.total.corpora))
+        return self._fit("total", self.stored.select(rows), rows, len(rows))

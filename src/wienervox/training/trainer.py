@@ -1,0 +1,168 @@
+"""Fitting whole models. A ``Trainer`` computes features, statistics and each subspace once for all that it fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.corpus.corpus import Corpus
+from wienervox.errors import InputError, TrainingError
+from wienervox.frontend.spectrum import FRAME_RATE
+from wienervox.pipeline.model import AllInputs, Model
+from wienervox.progress import log
+from wienervox.storage.work import Work, make_key
+from wienervox.systems.base import System
+from wienervox.systems.cohort import GENDERS, UNKNOWN
+from wienervox.systems.recipes import RECIPES, Recipe, find_recipe
+from wienervox.training.calibration import ScoredTrials, fit_meter, score_held_out, with_calibration
+from wienervox.training.cohorts import fit_branch
+from wienervox.training.data import NONE, TrainingData, load_data
+from wienervox.training.held_out import FEWEST_SPEAKERS, HeldOut, add_copies, fold_trials, hold_out
+from wienervox.training.resources import check_resources
+from wienervox.training.settings import TrainingSettings
+from wienervox.training.sizes import choose_front_ends
+from wienervox.training.stages import Stages
+
+DEFAULT = "default"
+_MANY_SPEAKERS = 1000  # with two cuts or more: enough for i-vectors to pay, and to spare some for calibration alone
+
+# A recipe on the front end of that number.
+_Layout = list[tuple[Recipe, int]]
+
+
+def is_default(system: str | System) -> bool:
+    """Whether ``system`` names the default system."""
+    return isinstance(system, str) and system.strip().lower() == DEFAULT
+
+
+def check_systems(systems: Sequence[str | System], corpus: Corpus) -> list[str]:
+    """The names of ``systems``, if each exists and can be trained on that kind of corpus."""
+    recipes = [None if is_default(system) else find_recipe(system) for system in systems]
+    if corpus.kind == "embeddings" and (
+        wrong := [recipe.name for recipe in recipes if recipe and not recipe.on_vectors]
+    ):
+        names = ", ".join(name for name, recipe in RECIPES.items() if recipe.on_vectors)
+        raise InputError(
+            f"{wrong[0]} needs audio or features, and {corpus.name} holds embeddings. Choose from: default, {names}."
+        )
+    return [DEFAULT if recipe is None else recipe.name for recipe in recipes]
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Fits models on ``data``."""
+
+    data: TrainingData
+    settings: TrainingSettings
+    _stages: dict[tuple[TrainingData, str], Stages] = field(default_factory=dict)
+    _extended: dict[tuple[bool, bool], tuple[TrainingData, HeldOut | None]] = field(default_factory=dict)
+
+    @classmethod
+    def start(
+        cls, corpus: Corpus, settings: TrainingSettings, work: Work, systems: Sequence[str | System]
+    ) -> "Trainer":
+        """Check that the job can be done, and compute the features that ``systems`` need."""
+        check_systems(systems, corpus)
+        if settings.by and (unknown := [cut.id for cut in corpus.cuts if cut.speaker and not cut.gender]):
+            raise InputError(
+                f"Training by gender needs every speaker's gender, and {unknown[0]} has none. Add a 'gender' column."
+            )
+        several = any(map(is_default, systems))
+        front_ends = choose_front_ends(corpus, settings, several=several) if corpus.kind == "audio" else []
+        check_resources(corpus, front_ends, settings, work, systems)
+        return cls(load_data(corpus, front_ends, work), settings)
+
+    @cached_property
+    def _speakers_with_several(self) -> int:
+        speakers = self.data.labels.speakers
+        return int((np.bincount(speakers[speakers != NONE]) > 1).sum())
+
+    def _layout(self, system: str | System, degraded: bool) -> _Layout:
+        numbers = range(max(len(self.data.frames), 1))
+        if not is_default(system):
+            return [(find_recipe(system), number) for number in (numbers if self.settings.front_ends else numbers[:1])]
+        if not self.data.frames:
+            return [(RECIPES["cautious-cosine"], 0)]
+        main = RECIPES["supervector-cosine" if degraded or self._speakers_with_several > 2 else "gmm-stat-zt"]
+        return [(main, number) for number in numbers] + [(RECIPES["ivec-plda"], 0)] * (
+            self._speakers_with_several >= _MANY_SPEAKERS
+        )
+
+    def _extend(self, degraded: bool, calibrated: bool) -> tuple[TrainingData, HeldOut | None]:
+        if (degraded, calibrated) not in self._extended:
+            folds, seed = 1 if self._speakers_with_several >= _MANY_SPEAKERS else 2, self.settings.seed
+            held = hold_out(self.data.labels, folds, seed) if calibrated else None
+            self._extended[degraded, calibrated] = add_copies(self.data, held, degraded=degraded, seed=seed), held
+        return self._extended[degraded, calibrated]
+
+    def _fit(
+        self, layout: _Layout, data: TrainingData, rows: Array, ubm_rows: Array, meters: bool
+    ) -> tuple[Model, AllInputs]:
+        branches, used = [], []
+        for name, gender in GENDERS.items():
+            own = np.isin(data.labels.genders, [gender] if self.settings.by else list(GENDERS.values()))
+            if (gender != UNKNOWN) != bool(self.settings.by) or not (rows & own).any():
+                continue
+            for recipe, number in layout:
+                key = data, make_key("stages", number, name, rows, ubm_rows)
+                stages = self._stages.setdefault(key, Stages(data, number, self.settings, rows & own, ubm_rows & own))
+                branches.append(replace(fit_branch(recipe, stages, fused=len(layout) > 1), gender=gender))
+                used.append(stages)
+        if not branches:
+            raise TrainingError("No training cut has a gender. Add a 'gender' column, or train without --by gender.")
+        used = list(dict.fromkeys(used))
+        sizes = [dict(stages.chosen) for stages in used]
+        model = Model(tuple(branches), tuple(map(fit_meter, used)) if meters else (), description={"sizes": sizes})
+        return model, {stages.aligner: stages.inputs for stages in used}
+
+    def _describe(self, systems: Sequence[str | System], data: TrainingData) -> dict[str, Any]:
+        labels, vectors = self.data.labels, self.data.corpus.vectors
+        described = {
+            "system": " + ".join(check_systems(systems, data.corpus)),
+            "cuts": len(labels),
+            "speakers": int(labels.speakers.max()) + 1,
+            "skipped_cuts": len(data.skipped),
+            "copies": int((data.labels.channels != NONE).sum()),
+            "settings": self.settings.model_dump(mode="json", exclude_defaults=True),
+        }
+        if vectors is not None:
+            return described | {"dimension": vectors.shape[1]}
+        return described | {"speech_hours": round(int(self.data.frames[0].lengths.sum()) / FRAME_RATE / 3600, 3)}
+
+    def train(self, systems: Sequence[str | System]) -> Model:
+        """One model: a system, or the fusion of several."""
+        settings, default = self.settings, any(map(is_default, systems))
+        degraded = self.data.corpus.kind == "audio" and (default if settings.copies is None else settings.copies)
+        calibrated = default if settings.calibrate is None else settings.calibrate
+        layout = [entry for system in systems for entry in self._layout(system, degraded)]
+        data, held = self._extend(degraded, calibrated)
+        rows = ubm_rows = data.labels.original | (data.labels.channels != NONE)
+        scored: list[ScoredTrials] = []
+        if held is not None:
+            folds = held.folds[data.labels.origins]
+            # Where other speakers suffice for the UBM, one UBM and one pass of statistics serve every fold.
+            shared = held.fold_count == 1 or (held.folds == NONE).mean() >= 0.6
+            ubm_rows = rows & (folds == NONE) if shared else rows
+            for fold in range(held.fold_count):
+                log.info("Fitting without the speakers of calibration fold %d of %d.", fold + 1, held.fold_count)
+                model, inputs = Trainer(data, settings)._fit(
+                    layout, data, rows & (folds != fold), ubm_rows & (folds != fold), degraded
+                )
+                scored.append(score_held_out(model, inputs, fold_trials(data.labels, held, fold, settings.seed)))
+        elif calibrated:
+            log.warning(
+                "The model is not calibrated, so its scores are not likelihood ratios: that needs %d speakers with "
+                "two cuts or more. Add some, or run 'wienervox calibrate' later.",
+                FEWEST_SPEAKERS,
+            )
+        if held is None or held.fold_count > 1:
+            model, _ = self._fit(layout, data, rows, ubm_rows, degraded)
+        model = replace(model, description=self._describe(systems, data) | model.description)
+        return (
+            model
+            if held is None
+            else with_calibration(model, scored, held.speaker_folds(data.labels), held.cross_session)
+        )

@@ -1,0 +1,79 @@
+"""Growing a UBM by splitting and EM, on a sample of the frames."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wienervox import gmm
+from wienervox.arrays import Array
+from wienervox.errors import ResourceError
+from wienervox.parallel import map_reduce, map_shards, slices
+from wienervox.pipeline.alignment import worth_fusing
+from wienervox.pipeline.stored_frames import StoredFrames
+from wienervox.progress import stage, track
+from wienervox.storage.work import Work, make_key
+from wienervox.training.settings import UbmSettings
+
+_GROWING_PASSES, _GROWING_FRAMES = 4, 200  # at each size on the way up, and frames a Gaussian then
+
+
+def _sample_shard(frames: StoredFrames, share: float) -> Array:
+    """Evenly spaced frames. Neighbours are nearly alike, so this loses far less than its share."""
+    taken, seen = [np.empty((0, frames.dimension), np.float32)], 0
+    for piece in (piece for row in range(len(frames)) for piece in frames.pieces(row)):
+        numbers = np.arange(np.ceil(seen * share), np.ceil((seen + len(piece)) * share))
+        taken.append(piece[np.minimum((numbers / share).astype(int) - seen, len(piece) - 1).clip(0)])
+        seen += len(piece)
+    return np.concatenate(taken)
+
+
+def _store_sample(frames: StoredFrames, count: int, seed: int) -> str:
+    """Keep about ``count`` frames in random order, so that any first part is a fair sample too."""
+    key = make_key("sample", frames.key, count, seed)
+    if frames.work.load_array(key) is None:
+        shards = [frames.select(part) for part in slices(len(frames), 128)]
+        sample = np.concatenate(list(map_shards(_sample_shard, shards, min(count / frames.lengths.sum(), 1.0))))
+        frames.work.save_array(key, sample.take(np.random.default_rng(seed).permutation(len(sample)), axis=0))
+    return key
+
+
+def _sample(work: Work, key: str) -> Array:
+    if (sample := work.load_array(key)) is None:
+        raise ResourceError(f"Files have gone from {work.folder} during the run. Run it again.")
+    return sample
+
+
+_Shared = tuple[gmm.Mixture, Work, str, bool]
+
+
+def _accumulate(part: slice, shared: _Shared) -> gmm.Moments:
+    mixture, work, key, fused = shared
+    return gmm.accumulate(mixture, _sample(work, key)[part], fused=fused)
+
+
+def _zero(shared: _Shared) -> gmm.Moments:
+    return gmm.Moments.zero(shared[0])
+
+
+def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed: int) -> gmm.Mixture:
+    """A UBM of that many ``gaussians``. Every pass is kept in the work folder, and is not run again."""
+    with stage("UBM"):
+        work, sample_key = frames.work, _store_sample(frames, gaussians * settings.frames_per_gaussian, seed)
+        sample = _sample(work, sample_key)
+        mixture = gmm.single_gaussian(sample[:20000], settings.beam)
+        floor, fused = mixture.variances[0] * settings.variance_floor, worth_fusing(10 * len(sample), gaussians)
+        sizes = sorted({min(2**power, gaussians) for power in range(1, gaussians.bit_length() + 1)})
+        schedule = [(size, max(size * _GROWING_FRAMES, 8000)) for size in sizes for _ in range(_GROWING_PASSES)]
+        schedule += [(gaussians, len(sample))] * settings.passes
+        for step, (size, count) in enumerate(track(schedule, "UBM", len(schedule))):
+            key = make_key("ubm", sample_key, settings.variance_floor, settings.beam, schedule[: step + 1])
+            if (kept := work.load_array(key)) is None:
+                rng = np.random.default_rng([seed, step])
+                mixture, count = gmm.split(mixture, size, rng), min(count, len(sample))
+                parts = slices(count, 16384 if count > 16384 else -(-count // 2))
+                moments = map_reduce(_accumulate, parts, (mixture, work, sample_key, fused), _zero)
+                mixture = gmm.update(mixture, moments, floor, rng)
+                work.save_array(key, kept := np.column_stack([mixture.weights, mixture.means, mixture.variances]))
+            means, variances = np.split(kept[:, 1:], 2, axis=1)
+            mixture = replace(mixture, weights=kept[:, 0].copy(), means=means.copy(), variances=variances.copy())
+        return mixture
