@@ -1,14 +1,14 @@
 """Passes over shards, on threads or on a Dask cluster, with results in the order of the shards.
 
 BLAS is held to one thread and our threads work on whole blocks: the pools that NumPy and SciPy each bundle would
-otherwise fight for the cores. Blocks never depend on the number of workers, so neither do results.
+otherwise fight for the cores. Blocks never depend on the number of threads, so neither do results.
 """
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -28,12 +28,16 @@ Total = TypeVar("Total")
 class Cluster(Protocol):
     """Runs passes on other machines. ``wienervox.cluster`` implements it with Dask."""
 
+    def require_shared(self, paths: Iterable[str], remedy: str) -> None: ...
     def map_shards(self, function: Any, shards: Sequence[Any], shared: Any) -> Iterator[Any]: ...
-    def map_reduce(self, function: Any, shards: Sequence[Any], shared: Any, zero: Any, label: str) -> Any: ...
+    def map_reduce(
+        self, function: Any, shards: Sequence[Any], shared: Any, zero: Any, label: str, wide: bool
+    ) -> Any: ...
 
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 def usable_cores() -> int:
@@ -90,7 +94,23 @@ def workers(jobs: int | None = None, *, cluster: Cluster | None = None, device: 
         yield
 
 
-def _alone(function: Callable[[Shard], Result], item: Shard) -> Result:
+def require_shared(paths: Iterable[str], remedy: str) -> None:
+    """On a cluster, make later passes fail with ``remedy`` on a worker that does not see these files as we do.
+
+    They replace the files that were last given with that remedy.
+    """
+    if cluster := _cluster.get():
+        cluster.require_shared(paths, remedy)
+
+
+def stop_if_abandoned() -> None:
+    """End this thread's shard if its pass has failed or was interrupted. Ctrl-C reaches only the main thread."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
+
+
+def _alone(function: Callable[[Shard], Result], item: Shard, abandoned: threading.Event) -> Result:
+    _abandoned.set(abandoned)
     _jobs.set(1)
     _cluster.set(None)
     return function(item)
@@ -105,18 +125,21 @@ def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> 
     first = list(islice(remaining, 2))
     with one_blas_thread:
         if jobs == 1 or len(first) < 2:
-            yield from map(function, chain(first, remaining))
+            for item in chain(first, remaining):
+                stop_if_abandoned()
+                yield function(item)
             return
         pending: deque[Future[Result]] = deque()
-        pool = ThreadPoolExecutor(jobs)
+        pool, abandoned = ThreadPoolExecutor(jobs), threading.Event()
         try:
             for item in chain(first, remaining):
-                pending.append(pool.submit(copy_context().run, _alone, function, item))
+                pending.append(pool.submit(copy_context().run, _alone, function, item, abandoned))
                 if len(pending) > 2 * jobs:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)
 
 
@@ -155,7 +178,7 @@ def map_reduce(
     grow with the number of threads. On a cluster, totals are also added to each other.
     """
     if cluster := _cluster.get():
-        return cast(Total, cluster.map_reduce(function, shards, shared, zero, label))
+        return cast(Total, cluster.map_reduce(function, shards, shared, zero, label, wide))
     total: Any = zero(shared)
     run: Any = map if wide else map_threads
     for part in track(run(lambda shard: function(shard, shared), shards), label, len(shards)):

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,18 +11,28 @@ from pathlib import Path
 from wienervox.errors import InputError, ResourceError
 
 
-@contextmanager
-def atomic_path(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[Path]:
-    """Yield a temporary path beside ``path``, which replaces ``path`` once the block has finished.
+def _mark(target: Path) -> str:
+    """How the names of ``target``'s unfinished copies start. Its own name may be too long to add to."""
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}"
 
-    Missing folders are made. ``durable`` also flushes the file to the disk first; caches skip that.
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str], *, durable: bool = True, make_folders: bool = True) -> Iterator[Path]:
+    """Yield a temporary path near ``path``, which replaces ``path`` once the block has finished.
+
+    A ``durable`` file is flushed to the disk first. It is written in a folder of its own, because some libraries put
+    temporary files of theirs beside it. Caches skip both.
     """
     target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    partial = target.with_name(f"{_mark(target)}{secrets.token_hex(6)}.partial{target.suffix}")
+    temporary = partial / target.name if durable else partial
     try:
         if target.exists() and not target.is_file():
             raise ResourceError(f"{path} is a folder or a device. Give the name of a file to write.")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if make_folders:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if durable:
+            partial.mkdir(mode=0o700)
         try:
             yield temporary
             if durable:
@@ -28,12 +40,26 @@ def atomic_path(path: str | os.PathLike[str], *, durable: bool = True) -> Iterat
                     os.fsync(written.fileno())
             temporary.replace(target)
         finally:
-            temporary.unlink(missing_ok=True)
+            _remove(partial)
     except OSError as error:
         raise ResourceError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place; "
             "earlier files are unchanged."
         ) from error
+
+
+def _remove(partial: Path) -> None:
+    if partial.is_dir():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
+        partial.unlink(missing_ok=True)
+
+
+def remove_unfinished(folder: Path, name: str | None = None) -> None:
+    """Remove what killed runs left half-written in ``folder``: of the file ``name``, or of every file."""
+    digit = "[0-9a-f]"
+    for partial in folder.glob(f"{'.' + digit * 8 if name is None else _mark(Path(name))}{digit * 12}.partial*"):
+        _remove(partial)
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:

@@ -4,24 +4,24 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.errors import InputError, ResourceError
+from wienervox.errors import InputError, ModelError, ResourceError, TrainingError
+from wienervox.parallel import require_shared
 from wienervox.progress import log
-from wienervox.storage.atomic import atomic_path
+from wienervox.storage.atomic import atomic_path, remove_unfinished
 
 _FOLDER, _LOCK = "wienervox-work", "lock"
-_OURS = re.compile(r"[a-z]+-[0-9a-f]{24}\.\w+|\.[0-9a-f]{12}\.partial.*")
+_OURS = re.compile(r"[a-z]+-[0-9a-f]{24}\.\w+")
 _REVISION = 1  # raise it when the same inputs and settings come to give other features or models
 
 
@@ -44,10 +44,18 @@ class Work:
         """Where the file with that key lies."""
         return self.folder / f"{key}.{suffix}"
 
+    @contextmanager
+    def writing(self, key: str, suffix: str) -> Iterator[BinaryIO]:
+        """A file that gets its name once it is whole. A worker that outlives its job cannot bring the folder back."""
+        with atomic_path(self.path(key, suffix), durable=False, make_folders=False) as path, path.open("wb") as file:
+            yield file
+
     def save_array(self, key: str, array: Array) -> None:
         """Keep ``array`` under ``key``."""
-        with atomic_path(self.path(key, "npy"), durable=False) as temporary:
-            np.save(temporary, array)
+        array = np.asarray(array, order="C")
+        with self.writing(key, "npy") as file:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+            file.write(array.data)  # np.save does not say why a write failed
 
     def load_array(self, key: str) -> Array | None:
         """The array under ``key``, mapped and read-only; None if it is missing or a power cut left it short."""
@@ -57,8 +65,8 @@ class Work:
 
     def save_json(self, key: str, value: Any) -> None:
         """Keep ``value`` under ``key``."""
-        with atomic_path(self.path(key, "json"), durable=False) as temporary:
-            temporary.write_text(json.dumps(value))
+        with self.writing(key, "json") as file:
+            file.write(json.dumps(value).encode())
 
     def load_json(self, key: str) -> Any:
         """The value under ``key``, or None."""
@@ -66,25 +74,69 @@ class Work:
             return json.loads(self.path(key, "json").read_text())
         return None
 
+    def discard(self, key: str) -> None:
+        """Remove the array and the value under ``key``."""
+        for suffix in ("npy", "json"):
+            self.path(key, suffix).unlink(missing_ok=True)
 
-def _remove_ours(folder: Path, *, only_partial: bool) -> None:
-    for path in folder.iterdir():
-        if _OURS.fullmatch(path.name) and (path.name.startswith(".") or not only_partial):
-            path.unlink(missing_ok=True)
+    def size(self, *kinds: str) -> int:
+        """The bytes of the finished files whose keys are of those ``kinds``."""
+        return sum(path.stat().st_size for path in _finished(self.folder) if path.name.split("-")[0] in kinds)
+
+
+def _finished(folder: Path) -> set[Path]:
+    return {path for path in folder.iterdir() if _OURS.fullmatch(path.name)}
+
+
+def _identity(path: Path) -> int | None:
+    with suppress(FileNotFoundError):
+        return path.stat().st_ino
+    return None
+
+
+def _acquire(path: Path) -> sqlite3.Connection:
+    """SQLite's lock ends with the process however that ends, and also keeps apart two threads of one process.
+
+    A run that ends removes the file, and a lock on a removed file keeps nobody out. So the lock counts only if the
+    name led to the same file before it was opened and after it was locked.
+    """
+    while True:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # features and statistics identify people
+        before = _identity(path)
+        with ExitStack() as stack:
+            try:
+                lock = stack.enter_context(closing(sqlite3.connect(path, timeout=0.2)))
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.Error:
+                if path.parent.exists():
+                    raise
+                continue
+            if before is not None and before == _identity(path):
+                stack.pop_all()
+                return lock
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """SQLite's lock works on every system, and ends with the process however that ends."""
-    with closing(sqlite3.connect(folder / _LOCK, timeout=0)) as lock:
-        try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
+    """Make ``folder`` and keep other runs out of it. It is removed afterwards if it is empty."""
+    try:
+        lock = _acquire(folder / _LOCK)
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             raise ResourceError(
                 f"Another run is using {folder}. Wait for it, or give another --work or --out."
             ) from error
+        raise ResourceError(f"Cannot use the work folder {folder}: {error}. Choose one with --work.") from error
+    try:
+        require_shared([str(folder / _LOCK)], "Give --work (work= in Python) a folder that every worker can use.")
         yield
+    finally:
+        with suppress(OSError):
+            (folder / _LOCK).unlink()  # while it is still ours
+        lock.close()
+        with suppress(OSError):
+            folder.rmdir()
 
 
 @contextmanager
@@ -92,39 +144,30 @@ def open_work(keep_in: str | os.PathLike[str] | None, beside: str | os.PathLike[
     """The work folder of one job.
 
     In ``keep_in`` it stays. Otherwise it lies ``beside`` the output, stays if the job is interrupted so that the same
-    command can resume, and is removed when the job ends. With neither, it is a temporary folder.
+    command can resume, and is removed when the job ends or fails for good. With neither, it is a temporary folder.
     """
     if keep_in is None and beside is None:
-        temporary = Path(tempfile.mkdtemp(prefix=f"{_FOLDER}-"))
-        try:
-            yield Work(temporary)
-        finally:
-            shutil.rmtree(temporary, ignore_errors=True)
+        temporary = tempfile.TemporaryDirectory(prefix=f"{_FOLDER}-", ignore_cleanup_errors=True)
+        with temporary as name, _locked(Path(name)):
+            yield Work(Path(name))
         return
     folder = Path(keep_in, _FOLDER) if keep_in is not None else Path(f"{Path(beside or '').absolute()}.{_FOLDER}")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # features and statistics identify people
-    except OSError as error:
-        raise ResourceError(
-            f"Cannot make the work folder {folder}: {error.strerror}. Choose one with --work."
-        ) from error
-    ended = False
-    try:
-        with _locked(folder):
-            _remove_ours(folder, only_partial=True)
-            if any(_OURS.fullmatch(path.name) for path in folder.iterdir()):
-                log.info("Going on from the finished work in %s.", folder)
-            try:
-                yield Work(folder.absolute())
-                ended = True
-            except InputError:
-                ended = True
-                raise
-            finally:
-                if ended and keep_in is None:
-                    _remove_ours(folder, only_partial=False)
-    finally:
-        if ended and keep_in is None:
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
-                folder.rmdir()
+    with _locked(folder := folder.absolute()):
+        remove_unfinished(folder)
+        if beside is not None:
+            output = Path(os.path.realpath(beside))
+            remove_unfinished(output.parent, output.name)
+        if earlier := _finished(folder):
+            log.info("Going on from the finished work in %s.", folder)
+        ended = False
+        try:
+            yield Work(folder)
+            ended = True
+        except (InputError, TrainingError, ModelError) as error:
+            # A slip in the command that was to resume a job must not cost that job's work.
+            ended = not (isinstance(error, InputError) and earlier and earlier == _finished(folder))
+            raise
+        finally:
+            remove_unfinished(folder)
+            for path in _finished(folder) if ended and keep_in is None else ():
+                path.unlink(missing_ok=True)
