@@ -100,15 +100,19 @@ def stamp(source: Source | Samples) -> str:
     if isinstance(source, Samples):
         samples = np.asarray(source.samples)
         return f"{hashlib.sha256(samples.tobytes()).hexdigest()} {samples.dtype.str} {samples.shape} {source.rate}"
-    files = [word.strip("'\"") for word in source.path.split()] if source.is_command else [source.path]
-    return " ".join([repr(source), *map(stamp_file, files)])
+    return " ".join([repr(source), *map(stamp_file, named_files(source))])
+
+
+def named_files(source: Source) -> list[str]:
+    """A cut's file, or the words of its command, any of which may be a file."""
+    return [word.strip("'\"") for word in source.path.split()] if source.is_command else [source.path]
 
 
 def stamp_file(path: str) -> str:
-    """A file's full path, size and time of change; empty if there is no such file."""
+    """A file's full path, size and times of change (copying keeps one); empty if there is no such file."""
     with suppress(OSError, ValueError):
         status = os.stat(path)  # noqa: PTH116
-        return f"{os.path.abspath(path)!r} {status.st_size} {status.st_mtime_ns}"  # noqa: PTH100
+        return f"{os.path.abspath(path)!r} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"  # noqa: PTH100
     return ""
 
 

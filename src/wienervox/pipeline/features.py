@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from wienervox.arrays import Array
-from wienervox.audio.reader import plan_shards, read_many, stamp
+from wienervox.audio.reader import named_files, plan_shards, read_many, stamp
 from wienervox.audio.source import Samples, Source
 from wienervox.corpus.features import FeatureSource, read_features, stamp_features
 from wienervox.errors import AudioError, InsufficientSpeechError
 from wienervox.frontend.cepstra import FrontEnd, extract
 from wienervox.frontend.spectrum import FRAME_RATE
+from wienervox.parallel import require_shared, stop_if_abandoned
 
 MIN_SPEECH = 0.4  # seconds; a cut with less gets no score
 
@@ -42,9 +43,17 @@ def stamp_source(source: AnySource) -> str:
     return stamp_features(source) if isinstance(source, FeatureSource) else stamp(source)
 
 
+def _files(source: Source | Samples | FeatureSource) -> list[str]:
+    if isinstance(source, FeatureSource):
+        return [entry.path for entry in (source.features, source.speech) if entry]
+    return named_files(source) if isinstance(source, Source) else []
+
+
 def plan(sources: Sequence[AnySource]) -> list[list[int]]:
     """The indices of ``sources`` in shards: enough of them to keep the workers busy, and not thousands of files."""
-    return plan_shards([_original(source) for source in sources], max(1, min(len(sources) // 48, 128)))
+    originals = [_original(source) for source in sources]
+    require_shared((path for each in originals for path in _files(each)), "Put the corpus where every worker sees it.")
+    return plan_shards(originals, max(1, min(len(sources) // 48, 128)))
 
 
 def _given_features(source: AnySource) -> Iterator[list[Array]]:
@@ -69,6 +78,7 @@ def _audio_features(
 def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
     frames = 0
     for piece in pieces:
+        stop_if_abandoned()
         frames += min(map(len, piece))
         yield piece
     if frames < MIN_SPEECH * FRAME_RATE:

@@ -9,10 +9,9 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.errors import AudioError
-from wienervox.parallel import map_shards, slices
+from wienervox.parallel import map_shards, slices, stop_if_abandoned
 from wienervox.pipeline.features import AnySource, FrontEnds, check_dimension, plan, read_frames, stamp_source
 from wienervox.progress import stage
-from wienervox.storage.atomic import atomic_path
 from wienervox.storage.work import Work, make_key
 
 _PIECE = 16384  # frames read at once
@@ -61,6 +60,7 @@ class StoredFrames:
         return (self._read(shard, first + part.start, part.stop - part.start) for part in slices(length, _PIECE))
 
     def _read(self, shard: int, first: int, length: int) -> Array:
+        stop_if_abandoned()
         path, width = self.work.path(self.keys[shard], "f32"), self.dimension
         return np.fromfile(path, np.float32, length * width, offset=4 * first * width).reshape(length, width)
 
@@ -77,9 +77,7 @@ def _store_shard(
     if index is None or [path.exists() and path.stat().st_size for path in paths] != index["sizes"]:
         places, problems = np.zeros((len(sources), 2, len(keys)), np.int64), []
         with ExitStack() as stack:
-            files = [
-                stack.enter_context(stack.enter_context(atomic_path(path, durable=False)).open("wb")) for path in paths
-            ]
+            files = [stack.enter_context(work.writing(each, "f32")) for each in keys]
             for row, pieces in read_frames(sources, front_ends):
                 places[row, 0] = [file.tell() // (4 * width) for file, width in zip(files, dimensions, strict=True)]
                 try:
