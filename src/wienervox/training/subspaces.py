@@ -90,5 +90,6 @@ def fit_covariance(
         total = em_pass(covariance, source, f"EM pass {number} of {passes}")
         covariance = Covariance(covariance.loading, covariance.diagonal)  # drops the Gram matrices before the M-step
         covariance = save(number, maximize(covariance, total))
+        work.discard(keys[number - 1])
         del total
     return covariance

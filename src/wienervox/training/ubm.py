@@ -56,7 +56,7 @@ def _zero(shared: _Shared) -> gmm.Moments:
 
 
 def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed: int) -> gmm.Mixture:
-    """A UBM of that many ``gaussians``. Every pass is kept in the work folder, and is not run again."""
+    """A UBM of that many ``gaussians``. It goes on from the last pass kept in the work folder."""
     with stage("UBM"):
         work, sample_key = frames.work, _store_sample(frames, gaussians * settings.frames_per_gaussian, seed)
         sample = _sample(work, sample_key)
@@ -65,8 +65,11 @@ def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed:
         sizes = sorted({min(2**power, gaussians) for power in range(1, gaussians.bit_length() + 1)})
         schedule = [(size, max(size * _GROWING_FRAMES, 8000)) for size in sizes for _ in range(_GROWING_PASSES)]
         schedule += [(gaussians, len(sample))] * settings.passes
-        for step, (size, count) in enumerate(track(schedule, "UBM", len(schedule))):
-            key = make_key("ubm", sample_key, settings.variance_floor, settings.beam, schedule[: step + 1])
+        causes = sample_key, settings.variance_floor, settings.beam
+        keys = [make_key("ubm", *causes, schedule[: step + 1]) for step in range(len(schedule))]
+        first = max((step for step, key in enumerate(keys) if work.load_array(key) is not None), default=0)
+        for step in track(range(first, len(schedule)), "UBM", len(schedule) - first):
+            key, (size, count) = keys[step], schedule[step]
             if (kept := work.load_array(key)) is None:
                 rng = np.random.default_rng([seed, step])
                 mixture, count = gmm.split(mixture, size, rng), min(count, len(sample))
@@ -74,6 +77,8 @@ def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed:
                 moments = map_reduce(_accumulate, parts, (mixture, work, sample_key, fused), _zero)
                 mixture = gmm.update(mixture, moments, floor, rng)
                 work.save_array(key, kept := np.column_stack([mixture.weights, mixture.means, mixture.variances]))
+            if step:
+                work.discard(keys[step - 1])
             means, variances = np.split(kept[:, 1:], 2, axis=1)
             mixture = replace(mixture, weights=kept[:, 0].copy(), means=means.copy(), variances=variances.copy())
         return mixture
