@@ -24,8 +24,8 @@ from wienervox.storage.work import open_work
 from wienervox.systems.base import System
 from wienervox.systems.recipes import PAPER_SYSTEMS
 from wienervox.training.jobs import training_corpus
-from wienervox.training.settings import Config, read_settings
-from wienervox.training.trainer import DEFAULT, Trainer, check_systems
+from wienervox.training.settings import DEFAULT, Config, read_settings
+from wienervox.training.trainer import Trainer, check_systems
 
 _COSINE = "supervector-cosine"
 _FURTHER = ("ivec-plda", _COSINE, f"{_COSINE}+s", f"{_COSINE}+as", f"{_COSINE}+exact", DEFAULT)

@@ -79,9 +79,9 @@ class Work:
         for suffix in ("npy", "json"):
             self.path(key, suffix).unlink(missing_ok=True)
 
-    def size(self, *kinds: str) -> int:
-        """The bytes of the finished files whose keys are of those ``kinds``."""
-        return sum(path.stat().st_size for path in _finished(self.folder) if path.name.split("-")[0] in kinds)
+    def size(self) -> int:
+        """The bytes of the finished files."""
+        return sum(path.stat().st_size for path in _finished(self.folder))
 
 
 def _finished(folder: Path) -> set[Path]:

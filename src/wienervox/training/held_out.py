@@ -37,6 +37,11 @@ class HeldOut:
         """How many folds there are."""
         return int(self.folds.max()) + 1
 
+    @property
+    def shares_ubm(self) -> bool:
+        """Whether other speakers suffice for the UBM. Then one UBM and one pass of statistics serve every fold."""
+        return self.fold_count == 1 or bool((self.folds == NONE).mean() >= 0.6)
+
     def speaker_folds(self, labels: Labels) -> Array:
         """One of two folds for each speaker: the one that they were held out in, where there are two."""
         folds, held = np.arange(labels.speakers.max() + 1) % 2, np.flatnonzero(self.folds != NONE)
@@ -86,9 +91,12 @@ def _shared_channels(labels: Labels, held: HeldOut, count: int, rng: np.random.G
 
 def add_copies(data: TrainingData, held: HeldOut | None, *, degraded: bool, seed: int) -> TrainingData:
     """``data`` with short copies of the held-out cuts and, if ``degraded``, copies through simulated channels."""
-    if not data.frames:
-        return data
-    rng, labels = np.random.default_rng([seed, 3]), data.labels
+    return data.with_copies(*plan_copies(data.labels, held, degraded=degraded, seed=seed)) if data.frames else data
+
+
+def plan_copies(labels: Labels, held: HeldOut | None, *, degraded: bool, seed: int) -> tuple[Array, Array, Array]:
+    """The cut, the most seconds and the channel of each of those copies."""
+    rng = np.random.default_rng([seed, 3])
     groups: list[Array] = []
     labelled = np.flatnonzero(labels.speakers != NONE)
     if degraded and len(labelled):
@@ -103,7 +111,7 @@ def add_copies(data: TrainingData, held: HeldOut | None, *, degraded: bool, seed
             np.exp(rng.uniform(np.log(1.0), np.log(8), len(short))),
         ]
     )
-    return data.with_copies(
+    return (
         np.concatenate([*groups, short]).astype(int),
         seconds,
         np.concatenate([channels, np.full(len(short), NONE)]).astype(int),

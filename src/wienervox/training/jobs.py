@@ -12,8 +12,8 @@ from wienervox.recognizer.corpus_jobs import EnrollmentLike, TrialsLike, as_enro
 from wienervox.recognizer.facade import check_model_path
 from wienervox.storage.work import open_work
 from wienervox.training.recalibration import recalibrate
-from wienervox.training.settings import Config, read_settings
-from wienervox.training.trainer import DEFAULT, Trainer
+from wienervox.training.settings import DEFAULT, Config, read_settings
+from wienervox.training.trainer import Trainer
 
 
 def training_corpus(corpus: CorpusLike, unlabelled: CorpusLike | None) -> Corpus:

@@ -12,6 +12,13 @@ from wienervox.errors import InputError
 from wienervox.settings import Settings
 from wienervox.systems.recipes import SystemSettings
 
+DEFAULT = "default"
+
+
+def is_default(system: object) -> bool:
+    """Whether ``system`` names the default system."""
+    return isinstance(system, str) and system.strip().lower() == DEFAULT
+
 
 class StageSettings(Settings):
     """``corpora`` names the training corpora that a stage uses, as they were given; by default it uses all."""

@@ -22,20 +22,12 @@ from wienervox.training.cohorts import fit_branch
 from wienervox.training.data import NONE, TrainingData, load_data
 from wienervox.training.held_out import FEWEST_SPEAKERS, HeldOut, add_copies, fold_trials, hold_out
 from wienervox.training.resources import check_resources
-from wienervox.training.settings import TrainingSettings
-from wienervox.training.sizes import choose_front_ends
+from wienervox.training.settings import DEFAULT, TrainingSettings, is_default
+from wienervox.training.sizes import MANY_SPEAKERS, choose_front_ends
 from wienervox.training.stages import Stages
-
-DEFAULT = "default"
-_MANY_SPEAKERS = 1000  # with two cuts or more: enough for i-vectors to pay, and to spare some for calibration alone
 
 # A recipe on the front end of that number.
 _Layout = list[tuple[Recipe, int]]
-
-
-def is_default(system: str | System) -> bool:
-    """Whether ``system`` names the default system."""
-    return isinstance(system, str) and system.strip().lower() == DEFAULT
 
 
 def check_systems(systems: Sequence[str | System], corpus: Corpus) -> list[str]:
@@ -88,12 +80,12 @@ class Trainer:
             return [(RECIPES["cautious-cosine"], 0)]
         main = RECIPES["supervector-cosine" if degraded or self._speakers_with_several > 2 else "gmm-stat-zt"]
         return [(main, number) for number in numbers] + [(RECIPES["ivec-plda"], 0)] * (
-            self._speakers_with_several >= _MANY_SPEAKERS
+            self._speakers_with_several >= MANY_SPEAKERS
         )
 
     def _extend(self, degraded: bool, calibrated: bool) -> tuple[TrainingData, HeldOut | None]:
         if (degraded, calibrated) not in self._extended:
-            folds, seed = 1 if self._speakers_with_several >= _MANY_SPEAKERS else 2, self.settings.seed
+            folds, seed = 1 if self._speakers_with_several >= MANY_SPEAKERS else 2, self.settings.seed
             held = hold_out(self.data.labels, folds, seed) if calibrated else None
             self._extended[degraded, calibrated] = add_copies(self.data, held, degraded=degraded, seed=seed), held
         return self._extended[degraded, calibrated]
@@ -143,9 +135,7 @@ class Trainer:
         scored: list[ScoredTrials] = []
         if held is not None:
             folds = held.folds[data.labels.origins]
-            # Where other speakers suffice for the UBM, one UBM and one pass of statistics serve every fold.
-            shared = held.fold_count == 1 or (held.folds == NONE).mean() >= 0.6
-            ubm_rows = rows & (folds == NONE) if shared else rows
+            ubm_rows = rows & (folds == NONE) if held.shares_ubm else rows
             for fold in range(held.fold_count):
                 log.info("Fitting without the speakers of calibration fold %d of %d.", fold + 1, held.fold_count)
                 model, inputs = Trainer(data, settings)._fit(
