@@ -13,20 +13,12 @@ from wienervox.progress import stage
 from wienervox.scoring.normalization import Method
 from wienervox.systems.cohort import Cohort
 from wienervox.systems.recipes import Recipe
-from wienervox.training.data import NONE, Labels
+from wienervox.training.data import NONE, Labels, in_turns
 from wienervox.training.settings import CohortSettings
 from wienervox.training.stages import Stages
 
 _COPIES = 1 / 3  # of a cohort, where there are copies
 _LONGEST = 3000  # frames kept of a cut in a frame-by-frame cohort
-
-
-def in_turns(groups: Array, rng: np.random.Generator) -> Array:
-    """A random order of the rows that takes one of each of ``groups`` (N,) before a second of any."""
-    shuffled = rng.permutation(len(groups))
-    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    turns = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return np.asarray(order[np.lexsort((rng.random(len(order)), turns))])
 
 
 def choose_cohort(labels: Labels, allowed: Array, size: int, seed: int) -> Array:

@@ -41,6 +41,14 @@ class Labels(Rows):
         return np.asarray(self.origins == np.arange(len(self)))
 
 
+def in_turns(groups: Array, rng: np.random.Generator) -> Array:
+    """A random order of the rows that takes one of each of ``groups`` (N,) before a second of any."""
+    shuffled = rng.permutation(len(groups))
+    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    turns = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return np.asarray(order[np.lexsort((rng.random(len(order)), turns))])
+
+
 def _numbered(labels: Sequence[Hashable | None]) -> Array:
     numbers: dict[Hashable, int] = {}
     return np.array([NONE if label is None else numbers.setdefault(label, len(numbers)) for label in labels], np.int64)

@@ -7,8 +7,7 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.pipeline.branch import TrialPlan
 from wienervox.pipeline.inputs import Groups
-from wienervox.training.cohorts import in_turns
-from wienervox.training.data import NONE, Labels, TrainingData
+from wienervox.training.data import NONE, Labels, TrainingData, in_turns
 
 FEWEST_SPEAKERS = 6  # with two cuts or more
 _MOST_SPEAKERS, _MOST_CUTS = 120, 1200
