@@ -16,8 +16,8 @@ from wienervox.pipeline.lists import check_kind, plan_trials, usable_trials
 from wienervox.pipeline.model import AllInputs, Model
 from wienervox.storage.work import Work
 from wienervox.training.calibration import score_held_out, with_calibration
-from wienervox.training.cohorts import choose_cohort, in_turns, make_cohort
-from wienervox.training.data import NONE, Labels, TrainingData, load_data
+from wienervox.training.cohorts import choose_cohort, make_cohort
+from wienervox.training.data import NONE, Labels, TrainingData, in_turns, load_data
 from wienervox.training.held_out import (
     FEWEST_SPEAKERS,
     PLAIN,
