@@ -20,12 +20,14 @@ _device: ContextVar[str] = ContextVar("device", default="cpu")
 @contextmanager
 def use_device(name: str) -> Iterator[None]:
     """Run the block on ``cpu`` (NumPy), ``cuda``, ``cuda:N``, or ``torch:cpu``, which checks the torch path."""
+    exhausted: tuple[type[Exception], ...] = ()
     if name != "cpu":
         try:
             import array_api_compat  # noqa: F401
             import torch
 
-            torch.zeros(1, device=name.removeprefix("torch:"))
+            torch.zeros(1, device=name.removeprefix("torch:")).cpu()
+            exhausted = (torch.OutOfMemoryError,)
         except ImportError as error:
             raise ResourceError(
                 f'Device {name} needs the gpu extra. Run pip install ".[gpu]" in wienervox\'s folder.'
@@ -35,6 +37,8 @@ def use_device(name: str) -> Iterator[None]:
     token = _device.set(name)
     try:
         yield
+    except exhausted as error:
+        raise ResourceError(f"Device {name} ran out of memory. Lower --jobs, --gaussians or the ranks.") from error
     finally:
         _device.reset(token)
 

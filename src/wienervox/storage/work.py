@@ -22,6 +22,7 @@ from wienervox.storage.atomic import atomic_path, remove_unfinished
 
 _FOLDER, _LOCK = "wienervox-work", "lock"
 _OURS = re.compile(r"[a-z]+-[0-9a-f]{24}\.\w+")
+_TRIES = 20
 _REVISION = 1  # raise it when the same inputs and settings come to give other features or models
 
 
@@ -88,9 +89,10 @@ def _finished(folder: Path) -> set[Path]:
     return {path for path in folder.iterdir() if _OURS.fullmatch(path.name)}
 
 
-def _identity(path: Path) -> int | None:
+def _identity(path: Path) -> tuple[int, int] | None:
     with suppress(FileNotFoundError):
-        return path.stat().st_ino
+        status = path.stat()
+        return status.st_ino, status.st_ctime_ns  # a new file often gets the number of one just removed
     return None
 
 
@@ -98,21 +100,29 @@ def _acquire(path: Path) -> sqlite3.Connection:
     """SQLite's lock ends with the process however that ends, and also keeps apart two threads of one process.
 
     A run that ends removes the file, and a lock on a removed file keeps nobody out. So the lock counts only if the
-    name led to the same file before it was opened and after it was locked.
+    name led to the same file before it was opened, after that, and once it was locked.
     """
+    failures = 0
     while True:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # features and statistics identify people
-        before = _identity(path)
         with ExitStack() as stack:
             try:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # features and statistics identify people
+                before = _identity(path)
                 lock = stack.enter_context(closing(sqlite3.connect(path, timeout=0.2)))
+                opened = _identity(path)
                 lock.execute("PRAGMA journal_mode = OFF")
                 lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.Error:
-                if path.parent.exists():
-                    raise
-                continue
-            if before is not None and before == _identity(path):
+            except (OSError, sqlite3.Error) as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                    raise ResourceError(
+                        f"Another run is using {path.parent}. Wait for it, or give another --work or --out."
+                    ) from error
+                if (failures := failures + 1) < _TRIES:  # a run that ended may have just removed the folder
+                    continue
+                raise ResourceError(
+                    f"Cannot use the work folder {path.parent}: {error}. Choose one with --work."
+                ) from error
+            if before is not None and before == opened == _identity(path):
                 stack.pop_all()
                 return lock
 
@@ -120,14 +130,7 @@ def _acquire(path: Path) -> sqlite3.Connection:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Make ``folder`` and keep other runs out of it. It is removed afterwards if it is empty."""
-    try:
-        lock = _acquire(folder / _LOCK)
-    except (OSError, sqlite3.Error) as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise ResourceError(
-                f"Another run is using {folder}. Wait for it, or give another --work or --out."
-            ) from error
-        raise ResourceError(f"Cannot use the work folder {folder}: {error}. Choose one with --work.") from error
+    lock = _acquire(folder / _LOCK)
     try:
         require_shared([str(folder / _LOCK)], "Give --work (work= in Python) a folder that every worker can use.")
         yield

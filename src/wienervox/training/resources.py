@@ -32,7 +32,7 @@ from wienervox.training.settings import TrainingSettings, is_default
 from wienervox.training.sizes import MANY_SPEAKERS, choose_gaussians, choose_ranks
 
 _FLOAT = 4
-_PROGRAM, _PER_CUT = 250e6, 1500  # bytes: Python with its libraries; a cut's names, labels and places
+_PROGRAM, _PER_CUT = 400e6, 1500  # bytes: Python, its libraries and small arrays; a cut's names, labels and places
 _SAMPLED = 32  # cuts
 _WORTH_TELLING = 1e9  # bytes
 
@@ -123,6 +123,7 @@ def estimate_needs(
     normalized = sum(recipe.normalization != "none" and not recipe.on_vectors for recipe in recipes)
     cohort = min(settings.cohort.size, cuts) * (1 if default else 2) * normalized  # as models, and again as tests
     kept = genders * (supervectors * (cohort + sum(ranks.values())) + gaussians * sum(ranks.values()) ** 2 // 2)
+    kept *= min(fits, 2)  # a fold's model is still there while the next is fitted
     batches = 2 * job_count() * min(cuts_in_memory(shape), cuts)
     peak = max(
         _FLOAT * 2 * sample * shape[1],
