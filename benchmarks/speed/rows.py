@@ -67,7 +67,7 @@ ROWS = {
     "m-step": Row(
         "Subspace M-step",
         None,
-        {"Kaldi": 0.03, "bob": _SAME},  # Kaldi's solver can leave an error of some tenths of a percent
+        {"Kaldi": 0.03, "bob": _SAME},  # Kaldi's result can be some tenths of a percent from ours and bob's
         lambda job: job.gaussians * job.rank**2 * (job.rank / 3 + 4 * FEATURES),
     ),
     "ivectors": Row(

@@ -127,7 +127,7 @@ def expectations(job):
     counts, means, variances, moments, cross = load("counts", "means", "variances", "moments", "cross")
     counts, first = counts.sum(axis=0, dtype=float), np.eye(job.rank + 1)[0]
     linear = np.dstack([counts[:, None] * means * _PRIOR_OFFSET, cross * np.sqrt(variances)[:, :, None]])
-    # With exact zeros beside the extra factor, Kaldi's solution is about 1 % off. These move W by 1e-7 of the means.
+    # Exact zeros beside the extra factor make Kaldi's solution less exact. These move W by 1e-7 of the means.
     pairs = zip(moments, counts, strict=False)
     quadratic = np.array([_lower(_with_offset(each, count, 1e-3 * count)) for each, count in pairs], "<f4")
     _write_model(
