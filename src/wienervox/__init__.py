@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from wienervox.experiment.check import check
     from wienervox.experiment.compare import compare
     from wienervox.experiment.evaluation import evaluate
+    from wienervox.gallery import Gallery
     from wienervox.progress import show_progress
     from wienervox.recognizer import Recognizer, load
     from wienervox.training.jobs import calibrate, train
 
 __all__ = [
     "Corpus",
+    "Gallery",
     "Recognizer",
     "WienervoxError",
     "calibrate",
@@ -35,6 +37,7 @@ __all__ = [
 
 _HOMES = {
     "Corpus": "corpus.corpus",
+    "Gallery": "gallery",
     "Recognizer": "recognizer",
     "WienervoxError": "errors",
     "calibrate": "training.jobs",

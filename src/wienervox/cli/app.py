@@ -7,8 +7,11 @@ from cyclopts import App, Parameter
 from wienervox.cli.check import check
 from wienervox.cli.compare import compare, demo
 from wienervox.cli.evaluate import evaluate
+from wienervox.cli.gallery import enroll, gallery_app
+from wienervox.cli.info import info
 from wienervox.cli.score import embed, score
 from wienervox.cli.train import calibrate, train
+from wienervox.cli.verify import identify, verify
 
 app = App(
     name="wienervox",
@@ -17,5 +20,9 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Callable[..., None]] = [demo, check, compare, train, score, evaluate, embed, calibrate]
+_COMMANDS += [enroll, verify, identify]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
+gallery_app.sort_key = len(_COMMANDS)
+app.command(gallery_app)
+app.command(info, sort_key=len(_COMMANDS) + 1)

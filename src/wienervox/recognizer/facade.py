@@ -1,23 +1,27 @@
 """``Recognizer``: the task-level face of a model."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Unpack
 
-from wienervox.errors import InputError
+from wienervox.errors import InputError, InsufficientSpeechError, ModelError
 from wienervox.parallel import workers
 from wienervox.pipeline.model import Model
 from wienervox.pipeline.model_file import fingerprint, load_model, save_model
+from wienervox.recognizer.decisions import Rule, RuleOptions
+from wienervox.recognizer.info import ModelInfo
+from wienervox.recognizer.matching import match, prepare_speakers, prepare_test
+from wienervox.recognizer.results import Verification
+from wienervox.recognizer.verification import decide_pair
+from wienervox.recognizer.voiceprint import Audio, PathLike, Voiceprint, analyse, as_source, as_sources
 from wienervox.storage.atomic import check_output
 from wienervox.storage.work import open_work
 
 if TYPE_CHECKING:
     from wienervox.corpus.reader import CorpusLike
     from wienervox.recognizer.corpus_jobs import Embeddings, EnrollmentLike, Scores, TrialsLike
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def check_model_path(path: PathLike, force: bool) -> None:
@@ -32,9 +36,13 @@ def check_model_path(path: PathLike, force: bool) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recognizer:
-    """A trained model, from ``wienervox.train`` or ``wienervox.load``. It never changes, so threads can share it."""
+    """A trained model, from ``wienervox.train`` or ``wienervox.load``. It never changes, so threads can share it.
+
+    ``path`` is the file that it was loaded from, if any.
+    """
 
     model: Model
+    path: Path | None = None
 
     @property
     def calibrated(self) -> bool:
@@ -45,6 +53,11 @@ class Recognizer:
     def fingerprint(self) -> str:
         """Identifies the whole model."""
         return fingerprint(self.model)
+
+    @cached_property
+    def front_fingerprint(self) -> str:
+        """Identifies the front ends and UBMs, which are all that voiceprints and galleries depend on."""
+        return self.model.front_fingerprint
 
     @property
     def summary(self) -> str:
@@ -59,6 +72,54 @@ class Recognizer:
         """Write the model as one file. An existing file is kept unless ``force`` is given."""
         check_model_path(path, force)
         save_model(path, self.model)
+
+    def info(self) -> ModelInfo:
+        """What training chose, and what the calibration supports."""
+        return ModelInfo.of(self.model, self.fingerprint)
+
+    def enroll(self, audio: Voiceprint | Audio | Sequence[Audio], *, rate: int | None = None) -> Voiceprint:
+        """One speaker's voiceprint, from a recording or a list of them. A recording given twice counts once.
+
+        A recording is ``path[:CHANNEL][@START-END,...]``, an array (samples,) or (samples, channels) at ``rate`` Hz,
+        or an (array, rate) pair. Raises ``InsufficientSpeechError`` if one holds too little speech.
+        """
+        with workers():
+            cuts, scant = self._voiceprint(audio, rate)
+        if scant:
+            raise scant
+        return cuts
+
+    def _voiceprint(
+        self, audio: Voiceprint | Audio | Sequence[Audio], rate: int | None
+    ) -> tuple[Voiceprint, InsufficientSpeechError | None]:
+        if not isinstance(audio, Voiceprint):
+            cuts, scant = analyse(self.model, as_sources(audio, rate), self.front_fingerprint)
+            return cuts.distinct(), scant
+        if audio.front_fingerprint != self.front_fingerprint:
+            raise ModelError("This voiceprint was made by another model. Enroll its recordings with this one.")
+        return audio, None
+
+    def verify(
+        self,
+        audio: Audio,
+        against: Voiceprint | Audio | Sequence[Audio],
+        *,
+        rate: int | None = None,
+        **options: Unpack[RuleOptions],
+    ) -> Verification:
+        """Whether the speaker in ``audio`` is the one in ``against``: a voiceprint, or what ``enroll`` takes.
+
+        ``audio`` is one recording, as in ``enroll``. The threshold follows from ``prior`` (0.01), ``cost_miss`` and
+        ``cost_false_accept`` (1 each), or from ``false_accept_rate``. Too little speech is a decision, not an error.
+        """
+        model, rule, source = self.model, Rule.of(options), as_source(audio, rate)
+        with workers():
+            against, scant = self._voiceprint(against, rate)
+            test, scant_test = analyse(model, [source], self.front_fingerprint)
+            score = (scant_test or scant) or float(
+                match(model, prepare_speakers(model, [against]), prepare_test(model, test, source))[0, 0]
+            )
+        return decide_pair(model.calibration, rule, test, against, score)
 
     def score(
         self,
@@ -106,4 +167,4 @@ class Recognizer:
 
 def load(path: PathLike) -> Recognizer:
     """Open a model file. Raises ``ModelError`` if it is damaged, foreign, or from a newer format."""
-    return Recognizer(load_model(path))
+    return Recognizer(load_model(path), Path(path))

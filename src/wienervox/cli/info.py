@@ -1,0 +1,20 @@
+"""``wienervox info``."""
+
+from json import dumps
+from pathlib import Path
+
+
+def info(model: Path, /, *, json: bool = False) -> None:
+    """Show what training chose for a model, and what its calibration supports.
+
+    Parameters
+    ----------
+    model
+        A trained model.
+    json
+        Print JSON.
+    """
+    from wienervox.recognizer import load
+
+    described = load(model).info()
+    print(dumps(described.as_dict(), indent=2) if json else described)

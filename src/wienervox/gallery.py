@@ -1,1 +1,0 @@
-"""Enrolled speakers in one file."""
