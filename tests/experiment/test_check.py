@@ -6,7 +6,6 @@ import soundfile
 
 from wienervox.cli import main
 from wienervox.corpus.corpus import Corpus
-from wienervox.errors import AudioError
 from wienervox.experiment.check import check
 from wienervox.experiment.voices import synthesize_corpus, synthesize_cut
 
@@ -33,15 +32,6 @@ def test_the_report(folder):
     assert report.duplicates == (("extra/copy.flac", "voice0-000/session0/cut0.wav"),)
     assert list(report.unusable) == ["extra/quiet.wav", "extra/short.wav"]
     assert "silence" in report.unusable["extra/quiet.wav"] and "truncated" in report.unusable["extra/short.wav"]
-
-
-def test_an_inspector_may_reject_cuts(folder):
-    def inspect(cut):
-        if cut.speaker == "voice0-001":
-            raise AudioError("not wanted")
-
-    report = check(folder / "corpus.tsv", inspect=inspect)
-    assert (list(report.unusable.values()), report.genders) == (["not wanted"] * 12, {"m": 2})
 
 
 def test_embeddings():

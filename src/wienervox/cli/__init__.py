@@ -27,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         print(f"error: {error}\nTry 'wienervox --help'.", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (WienervoxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

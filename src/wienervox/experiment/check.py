@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from wienervox.arrays import Array
@@ -13,12 +13,12 @@ from wienervox.corpus.features import FeatureSource, read_features
 from wienervox.corpus.reader import CorpusLike, read_corpus
 from wienervox.corpus.text import PathLike
 from wienervox.errors import AudioError
+from wienervox.frontend.cepstra import FrontEnd, extract
 from wienervox.parallel import map_shards
+from wienervox.pipeline.features import check_speech
 
 _RATE = 8000  # audio is compared at one rate
 _SHARD_CUTS = 32
-
-_Inspector = Callable[[Cut], None]
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,10 @@ def check(
     *,
     speakers: PathLike | None = None,
     allow_commands: bool = False,
-    inspect: _Inspector | None = None,
 ) -> CheckReport:
     """Decode every cut, and report the corpus's size, its duplicates, and each unusable cut with its cause.
 
-    ``inspect`` is called with each cut of audio or features that could be read, and may reject it by raising
-    ``AudioError``.
+    Audio is unusable too if the default speech detection finds too little in it.
     """
     corpus = read_corpus(corpus, speakers=speakers, allow_commands=allow_commands)
     if corpus.vectors is not None:
@@ -74,27 +72,33 @@ def check(
     plan = plan_shards([cut.source for cut in corpus.cuts], _SHARD_CUTS)
     shards = [[corpus.cuts[index] for index in shard] for shard in plan]
     findings = [_Finding()] * len(corpus)
-    for shard, results in zip(plan, map_shards(_check_shard, shards, inspect, "Checking"), strict=True):
+    for shard, results in zip(plan, map_shards(_check_shard, shards, FrontEnd(rate=_RATE), "Checking"), strict=True):
         for position, finding in results:
             findings[shard[position]] = finding
     return _summarize(corpus, _with_one_width(corpus, findings) if corpus.kind == "features" else findings)
 
 
-def _check_shard(cuts: list[Cut], inspect: _Inspector | None) -> list[tuple[int, _Finding]]:
+def _check_shard(cuts: list[Cut], front_end: FrontEnd) -> list[tuple[int, _Finding]]:
     audio = [cut.source for cut in cuts if isinstance(cut.source, Source | Samples)]
     readings = read_described(audio, _RATE) if audio else ((i, None, _features(cut)) for i, cut in enumerate(cuts))
     results = []
     for position, recording, pieces in readings:
         try:
-            finding = _measure(pieces)
-            if inspect is not None:
-                inspect(cuts[position])
+            finding = _measure(_with_speech(cuts[position], pieces, front_end) if audio else pieces)
         except AudioError as error:
             finding = _Finding(str(error))
         if recording is not None:
             finding = replace(finding, rate=recording.rate, width=recording.channels)
         results.append((position, finding))
     return results
+
+
+def _with_speech(cut: Cut, pieces: Iterable[Array], front_end: FrontEnd) -> Iterator[Array]:
+    frames = 0
+    for samples in pieces:
+        frames += len(extract([front_end], samples)[0])
+        yield samples
+    check_speech(cut.source, frames)
 
 
 def _features(cut: Cut) -> Iterator[Array]:

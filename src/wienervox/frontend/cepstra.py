@@ -37,7 +37,7 @@ class FrontEnd(Settings):
     masking: float | None = Field(default=None, gt=0, le=100)
     normalization: Literal["none", "mean", "mean-variance", "sliding"] = "mean-variance"
     sliding_frames: int = Field(default=300, ge=10)
-    speech: Literal["voice", "energy", "all"] = "voice"
+    speech: Literal["voice", "voice-or-music", "energy", "all"] = "voice"
     below_peak: float = Field(default=60, gt=0, le=200)
 
     @model_validator(mode="after")
@@ -110,5 +110,11 @@ def extract(front_ends: Sequence[FrontEnd], samples: Array) -> list[Array]:
     """
     rate, emphasized = front_ends[0].rate, emphasize(samples)
     spectrum = cache(lambda window: power_spectrum(emphasized, rate, window))
-    voice = cache(lambda: speech.voice_frames(emphasized, spectrum(speech.WINDOW), rate))
-    return [_features(spectrum(each.window), voice() if each.speech == "voice" else None, each) for each in front_ends]
+
+    @cache
+    def voice(kind: str) -> Array | None:
+        if kind in ("energy", "all"):
+            return None
+        return speech.voice_frames(emphasized, spectrum(speech.WINDOW), rate, keep_music=kind != "voice")
+
+    return [_features(spectrum(each.window), voice(each.speech), each) for each in front_ends]

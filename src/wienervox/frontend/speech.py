@@ -17,9 +17,10 @@ WINDOW = 0.025  # seconds; the spectrum that the functions here are given
 _LOW, _HIGH, _BANDS = 90, 3600, 14
 _RISE = 10**0.5  # over the sustained level, in the three bands that rise most
 _HANGOVER = 10  # frames kept around each rise
-_PURE, _MOSTLY_PURE = 0.97, 0.5
+_PURE, _MOSTLY_PURE = 0.985, 0.5
 _FINE_WINDOW, _FINE_EVERY, _FINE_LAG = 0.128, 4, 3
 _SURELY_MUSIC, _PERHAPS_MUSIC = 0.34, 0.17  # mean correlations; speech has about 0.1, and a monotone voice 0.25
+_DIP = 0.06  # of the second's mean power. Speech dips so between syllables, and then needs more proof to be music
 
 
 def loud_frames(energy: Array, below_peak: float, among: Array | None = None) -> Array:
@@ -54,15 +55,16 @@ def _rising(band: Array) -> Array:
 
 
 def _tones(band: Array, rising: Array) -> Array:
-    left = _less_background(band, 400)
+    left, bins = np.sort(_less_background(band, 400), axis=1), band.shape[1]
+    left = np.maximum(left[:, bins // 2 :] - 2 * left[:, 3 * bins // 4, None], 0)  # less the hiss under a tone
     energy = left.sum(axis=1)
-    pure = np.sort(left, axis=1)[:, -max(band.shape[1] // 14, 1) :].sum(axis=1) > _PURE * energy
+    pure = left[:, -max(bins // 14, 1) :].sum(axis=1) > _PURE * energy
     loud = rising & (energy > 0.1 * sliding_max(energy, 10))
     tones = pure & loud & (_share(pure, loud, 81) > _MOSTLY_PURE)
     return sliding_max(pure & sliding_max(tones, 50), 7)
 
 
-def _music(samples: Array, rate: int, rising: Array) -> Array:
+def _music(samples: Array, rate: int, band: Array, rising: Array) -> Array:
     fine = _voice_band(power_spectrum(samples, rate, _FINE_WINDOW, _FINE_EVERY), rate, _FINE_WINDOW)
     if len(fine) <= _FINE_LAG:
         return np.zeros_like(rising)
@@ -73,15 +75,19 @@ def _music(samples: Array, rate: int, rising: Array) -> Array:
     held, heard = np.maximum(np.pad(held, (_FINE_LAG, 0)), np.pad(held, (0, _FINE_LAG))), rising[::_FINE_EVERY]
     perhaps = (_share(held, heard, 25) > _PERHAPS_MUSIC) | ~sliding_max(heard, 12)
     runs = np.cumsum(~perhaps)
-    surely = np.bincount(runs, perhaps & heard & (_share(held, heard, 51) > _SURELY_MUSIC))
+    energy = sliding_mean(band.sum(axis=1), 3)
+    dips = sliding_mean(energy < _DIP * sliding_mean(energy, 101), 201)[::_FINE_EVERY]
+    surely = np.bincount(
+        runs, perhaps & heard & (_share(held, heard, 51) > _SURELY_MUSIC + 0.6 * np.minimum(dips, 0.25))
+    )
     music = perhaps & (surely > 0.25 * np.bincount(runs, perhaps & heard))[runs]
     return np.repeat(sliding_max(music, 2), _FINE_EVERY)[: len(rising)]
 
 
-def voice_frames(samples: Array, power: Array, rate: int) -> Array:
+def voice_frames(samples: Array, power: Array, rate: int, *, keep_music: bool = False) -> Array:
     """A mask (T,) of the frames that are not steady sounds, tones or music. ``power`` is of ``WINDOW`` seconds."""
     band = _voice_band(power, rate, WINDOW)
     rising = sustained(_rising(band), 5)
-    other = _tones(band, rising) | _music(samples, rate, rising)
+    other = _tones(band, rising) | (not keep_music and _music(samples, rate, band, rising))
     voice = sliding_max(rising & ~other, _HANGOVER) & ~other
     return sustained(voice, 2 * _HANGOVER + 8)  # the click at each end of a tone is shorter than any word

@@ -35,7 +35,7 @@ class Aligner:
     @property
     def key(self) -> str:
         """Changes whenever a cut's statistics would."""
-        settings = None if self.front_end is None else self.front_end.model_dump(exclude_defaults=False)
+        settings = None if self.front_end is None else self.front_end.model_dump()
         return make_key("aligner", settings, self.ubm.weights, self.ubm.means, self.ubm.variances, self.ubm.beam)
 
 

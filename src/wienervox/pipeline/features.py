@@ -11,7 +11,7 @@ from wienervox.corpus.features import FeatureSource, read_features, stamp_featur
 from wienervox.errors import AudioError, InsufficientSpeechError
 from wienervox.frontend.cepstra import FrontEnd, extract
 from wienervox.frontend.spectrum import FRAME_RATE
-from wienervox.parallel import require_shared, stop_if_abandoned
+from wienervox.parallel import require_shared
 
 MIN_SPEECH = 0.4  # seconds; a cut with less gets no score
 
@@ -75,17 +75,21 @@ def _audio_features(
     yield extract(front_ends, samples if source.channel is None else simulate_channel(samples, rate, source.channel))
 
 
-def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
-    frames = 0
-    for piece in pieces:
-        stop_if_abandoned()
-        frames += min(map(len, piece))
-        yield piece
+def check_speech(source: object, frames: int) -> None:
+    """Refuse a cut in which only that many ``frames`` are speech."""
     if frames < MIN_SPEECH * FRAME_RATE:
         raise InsufficientSpeechError(
             f"{source} has {frames / FRAME_RATE:.2f} s of speech, and at least {MIN_SPEECH} s is needed. Silence, "
             "steady noise, tones and music do not count. Give a few seconds of speech."
         )
+
+
+def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
+    frames = 0
+    for piece in pieces:
+        frames += min(map(len, piece))
+        yield piece
+    check_speech(source, frames)
 
 
 def read_frames(sources: Sequence[AnySource], front_ends: FrontEnds) -> Iterator[tuple[int, Iterator[list[Array]]]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from pydantic import Field, ValidationError
+from pydantic import Field, NonNegativeFloat, ValidationError
 
 from wienervox.errors import InputError
 from wienervox.settings import Settings
@@ -44,7 +44,7 @@ class SubspaceSettings(StageSettings):
 
     rank: int | None = Field(default=None, ge=1, le=2000)
     passes: int | None = Field(default=None, ge=0, le=1000)
-    diagonal: float | Literal["ppca"] | None = None
+    diagonal: NonNegativeFloat | Literal["ppca"] | None = None
 
 
 class CohortSettings(StageSettings):
@@ -105,7 +105,8 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     merged = dict(base)
     for name, value in changes.items():
         if isinstance(value, Mapping):
-            merged[name] = _merged(old if isinstance(old := merged.get(name), Mapping) else {}, value)
+            old = merged.get(name, {})
+            merged[name] = _merged(old, value) if isinstance(old, Mapping) else old  # validation refuses that
         elif value is not None:
             merged[name] = value
     return merged

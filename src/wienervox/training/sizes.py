@@ -10,9 +10,11 @@ from wienervox.audio.reader import probe, read_pieces
 from wienervox.audio.source import Samples, Source
 from wienervox.corpus.corpus import Corpus
 from wienervox.errors import AudioError
+from wienervox.frontend import speech
 from wienervox.frontend.cepstra import FrontEnd
 from wienervox.frontend.spectrum import FRAME_RATE, emphasize, power_spectrum
 from wienervox.parallel import map_threads
+from wienervox.progress import log
 from wienervox.training.settings import TrainingSettings, explain
 
 MANY_SPEAKERS = 1000  # with two cuts or more: enough for i-vectors to pay, and to spare some for calibration alone
@@ -35,30 +37,38 @@ _VARIANTS: dict[int, tuple[dict[str, Any], ...]] = {
 }
 
 
-def _is_wideband(source: Source | Samples) -> bool | None:
-    """Whether a cut has sound above the telephone band, whatever its file's rate. None if it cannot be read."""
+def _listen(source: Source | Samples) -> tuple[bool, bool] | None:
+    """Whether a cut has sound above the telephone band, whatever its file's rate, and whether it passes for music."""
     try:
-        if probe(source).rate < 11025:
-            return False
-        power = power_spectrum(emphasize(next(read_pieces(source, 16000, 20))), 16000, 0.032, every=4).mean(axis=0)
+        rate = 16000 if probe(source).rate >= 11025 else 8000
+        samples = emphasize(next(read_pieces(source, rate, 10)))
     except AudioError:
         return None
-    return bool(power[150:175].mean() > 1e-3 * power[16:110].mean())  # near 5 kHz, against 0.5 to 3.4 kHz
+    power = power_spectrum(samples, rate, speech.WINDOW)
+    voice, sound = (speech.voice_frames(samples, power, rate, keep_music=keep).sum() for keep in (False, True))
+    level = power.mean(axis=0)  # in bins of 31.25 Hz: near 5 kHz is set against 0.5 to 3.4 kHz
+    return rate > 8000 and level[150:175].mean() > 1e-3 * level[16:110].mean(), voice < 0.5 * sound
 
 
-def _choose_rate(corpus: Corpus) -> int:
+def _first_front_end(corpus: Corpus, settings: TrainingSettings) -> dict[str, Any]:
     rows = np.unique(np.linspace(0, len(corpus) - 1, 40).astype(int))
     sources = [source for row in rows if isinstance(source := corpus.cuts[row].source, Source | Samples)]
-    found = [wide for wide in map_threads(_is_wideband, sources) if wide is not None]
-    return 16000 if found and np.mean(found) >= 0.7 else 8000
+    wide, musical = np.mean([found for found in map_threads(_listen, sources) if found] or [(0, 0)], axis=0)
+    rate = settings.front_end.get("rate") or (16000 if wide >= 0.7 else 8000)
+    first = _WIDE if isinstance(rate, int) and rate >= 16000 else _NARROW
+    if musical < 0.3 or "speech" in settings.front_end:
+        return first
+    log.warning(
+        "The voices of %s hold their pitch, as in song or synthesis, so this model will not drop music.", corpus.name
+    )
+    return first | {"speech": "voice-or-music"}
 
 
 def choose_front_ends(corpus: Corpus, settings: TrainingSettings, *, several: bool) -> list[FrontEnd]:
     """The front ends of an audio corpus: those in the settings, or else one or ``several`` that suit its band."""
     listed = settings.front_ends
     if listed is None:
-        rate = settings.front_end.get("rate") or _choose_rate(corpus)
-        first = _WIDE if isinstance(rate, int) and rate >= 16000 else _NARROW
+        first = _first_front_end(corpus, settings)
         listed = (first, *(first | variant for variant in _VARIANTS[first["rate"]] if several))
     rate = settings.front_end.get("rate", listed[0].get("rate", 8000))  # one model reads its audio at one rate
     try:
