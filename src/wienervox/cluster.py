@@ -4,6 +4,7 @@ Workers run the local code of ``parallel`` on their part of the shards. Dask is 
 """
 
 import copy
+import logging
 import os
 import pickle
 import threading
@@ -201,6 +202,17 @@ def _is_lost(error: Exception) -> bool:
     return isinstance(error, CommClosedError) or isinstance(error.__cause__, CommClosedError)
 
 
+def _close(client: Any) -> None:
+    """A client whose scheduler has gone logs a traceback as it closes, and our own message says it all."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        client.close()
+    finally:
+        logger.setLevel(level)
+
+
 @contextmanager
 def _connect(scheduler: Any) -> Iterator[DaskCluster]:
     """A client that is given stays open, and one that is made here is closed."""
@@ -215,13 +227,15 @@ def _connect(scheduler: Any) -> Iterator[DaskCluster]:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             try:
+                if isinstance(scheduler, str):  # a client made from a malformed address takes a minute to close
+                    distributed.comm.get_address_host_port(scheduler)
                 client = distributed.Client(scheduler, set_as_default=False)
             except (OSError, ValueError, TypeError) as error:
                 raise ResourceError(
                     f"Cannot reach a Dask scheduler at {scheduler!r}: {error}. Give the address that "
                     "'dask scheduler' printed, such as tcp://127.0.0.1:8786."
                 ) from error
-            stack.callback(client.close)
+            stack.callback(_close, client)
         if client.status != "running":
             raise ResourceError("The Dask client is not connected. Give an open client, or a scheduler's address.")
         yield DaskCluster(client, dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))

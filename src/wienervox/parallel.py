@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -116,6 +116,13 @@ def _alone(function: Callable[[Shard], Result], item: Shard, abandoned: threadin
     return function(item)
 
 
+def _result(future: Future[Result]) -> Result:
+    """Once polars has installed its signal handler, Ctrl-C no longer ends a wait that has no time limit."""
+    while not wait([future], timeout=0.2).done:
+        pass
+    return future.result()
+
+
 def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> Iterator[Result]:
     """``function(item)`` for each item, in order, on this machine's threads. Few results wait at a time.
 
@@ -135,9 +142,9 @@ def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> 
             for item in chain(first, remaining):
                 pending.append(pool.submit(copy_context().run, _alone, function, item, abandoned))
                 if len(pending) > 2 * jobs:
-                    yield pending.popleft().result()
+                    yield _result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)

@@ -1,12 +1,12 @@
+import signal
 import sqlite3
-import threading
+import subprocess
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from wienervox.errors import InputError, ModelError, ResourceError, TrainingError
-from wienervox.parallel import map_threads, stop_if_abandoned, workers
 from wienervox.storage.work import make_key, open_work
 
 KEY = make_key("test", 1)
@@ -104,19 +104,32 @@ while held < 100:
     assert [process.communicate()[1] for process in [spawn("-c", program) for _ in range(3)]] == [""] * 3
 
 
-def test_running_shards_stop_when_their_pass_is_interrupted():
-    started, finished = threading.Event(), []
+def test_ctrl_c_does_not_wait_for_running_shards(spawn, table):
+    program = f"""
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import polars  # installs a handler of its own
+from wienervox import read_corpus
+from wienervox.frontend.cepstra import FrontEnd
+from wienervox.parallel import map_threads, workers
+from wienervox.pipeline.features import read_frames
 
-    def shard(number):
-        if number == 0:
-            started.wait()
-            raise KeyboardInterrupt
-        for _ in range(3000):
-            started.set()
-            stop_if_abandoned()
-            threading.Event().wait(0.01)
-        finished.append(number)
+source = read_corpus({str(table)!r}).cuts[0].source
 
-    with workers(2), pytest.raises(KeyboardInterrupt):
-        list(map_threads(shard, range(2)))
-    assert not finished
+def shard(number):
+    for step, pieces in read_frames([source] * 1000, [FrontEnd(rate=8000)]):
+        list(pieces)
+        time.sleep(0.01)
+        if (number, step) == (0, 10):
+            print("started", flush=True)
+    print("finished")
+
+with workers(2):
+    list(map_threads(shard, range(2)))
+"""
+    process = spawn("-c", program, stdout=subprocess.PIPE)
+    assert process.stdout.readline() == "started\n"
+    process.send_signal(signal.SIGINT)
+    output, errors = process.communicate()
+    assert not output
+    assert errors.endswith("KeyboardInterrupt\n")

@@ -11,7 +11,7 @@ from wienervox.corpus.features import FeatureSource, read_features, stamp_featur
 from wienervox.errors import AudioError, InsufficientSpeechError
 from wienervox.frontend.cepstra import FrontEnd, extract
 from wienervox.frontend.spectrum import FRAME_RATE
-from wienervox.parallel import require_shared
+from wienervox.parallel import require_shared, stop_if_abandoned
 
 MIN_SPEECH = 0.4  # seconds; a cut with less gets no score
 
@@ -87,6 +87,7 @@ def check_speech(source: object, frames: int) -> None:
 def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
     frames = 0
     for piece in pieces:
+        stop_if_abandoned()
         frames += min(map(len, piece))
         yield piece
     check_speech(source, frames)
