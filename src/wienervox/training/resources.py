@@ -14,12 +14,12 @@ from wienervox.arrays import Array
 from wienervox.audio.reader import probe
 from wienervox.audio.source import Samples, Source
 from wienervox.corpus.corpus import Corpus
-from wienervox.corpus.features import FeatureSource
+from wienervox.corpus.features import FeatureSource, read_features
 from wienervox.errors import AudioError, ResourceError
 from wienervox.frontend.cepstra import FrontEnd
 from wienervox.frontend.spectrum import FRAME_RATE
 from wienervox.parallel import job_count, map_threads
-from wienervox.pipeline.features import read_frames
+from wienervox.pipeline.features import Copy, read_frames
 from wienervox.pipeline.stored_statistics import cuts_in_memory
 from wienervox.progress import log
 from wienervox.storage.work import Work
@@ -33,7 +33,7 @@ from wienervox.training.sizes import MANY_SPEAKERS, choose_gaussians, choose_ran
 
 _FLOAT = 4
 _PROGRAM, _PER_CUT = 400e6, 1500  # bytes: Python, its libraries and small arrays; a cut's names, labels and places
-_SAMPLED = 32  # cuts
+_SAMPLED, _DECODED = 32, 60  # cuts, and seconds of each
 _WORTH_TELLING = 1e9  # bytes
 
 
@@ -54,11 +54,13 @@ def _sample(corpus: Corpus, front_ends: Sequence[FrontEnd], decode: bool) -> tup
 
     def measure(source: Source | Samples | FeatureSource) -> tuple[float, int]:
         try:
-            if not decode and not isinstance(source, FeatureSource):
-                return probe(source).seconds * FRAME_RATE, 0
-            cuts = read_frames([source], front_ends[:1] or [None])
-            shapes = [piece[0].shape for _, pieces in cuts for piece in pieces]
-            return sum(frames for frames, _ in shapes), shapes[0][1]
+            if isinstance(source, FeatureSource):
+                return len(features := read_features(source)), features.shape[1]
+            seconds = probe(source).seconds
+            if not decode:
+                return seconds * FRAME_RATE, 0
+            start = read_frames([Copy(source, _DECODED)], front_ends[:1])
+            return sum(len(piece[0]) for _, pieces in start for piece in pieces) * max(seconds / _DECODED, 1), 0
         except AudioError:
             return 0, 0
 
