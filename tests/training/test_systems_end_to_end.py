@@ -78,7 +78,7 @@ def test_a_fusion_is_the_mean_of_its_normalized_systems(voices):
 
 
 def test_a_model_by_gender_equals_a_model_of_each_gender(voices):
-    training, evaluation, trials, _ = voices
+    training, evaluation, *_ = voices
     corpus, options = wienervox.read_corpus(training), {"system": "fa-si-linear", "gaussians": 8}
     cuts = wienervox.read_corpus(evaluation).cuts
     pairs = [(model.id, test.id) for model in cuts[:8:4] for test in cuts[8:]]

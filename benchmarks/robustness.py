@@ -1,0 +1,43 @@
+"""Error rates and calibration under each condition of a corpus from degraded_corpus.py.
+
+    python benchmarks/robustness.py CORPUS SCORES [--peer SCORES]
+
+SCORES are a calibrated model's on CORPUS/trials-1c.txt. A peer's scores on the same list add its EER.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from wienervox.corpus.scores import join_scores
+from wienervox.corpus.trials import read_trials
+from wienervox.metrics import cllr, eer
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("scores")
+    parser.add_argument("--peer")
+    options = parser.parse_args()
+    trials = read_trials(options.corpus / "trials-1c.txt")
+    ours, peer = join_scores(options.scores, trials), options.peer and join_scores(options.peer, trials)
+    sides = trials.frame.select(pl.col("model", "test").str.split("/").list.first())
+
+    def cells(first, second):
+        rows = ((sides["model"] == first) & (sides["test"] == second)).to_numpy()
+        scores, targets = ours[rows], trials.targets[rows]
+        others = f" ({eer(peer[rows], targets):.1f})" if options.peer else ""
+        misleading = 100 * (scores[~targets] > np.log(100)).mean()
+        return f"{eer(scores, targets):.1f}{others} | {cllr(scores, targets):.2f} | {misleading:.2f}"
+
+    measures = f"EER %{' (peer)' * bool(options.peer)} | Cllr | Strangers over 100, %"
+    print(f"| Condition | Both sides: {measures} | One side: {measures} |\n|" + "---|" * 7)
+    for condition in sides["test"].unique(maintain_order=True):
+        print(f"| {condition} | {cells(condition, condition)} | {cells('clean', condition)} |")
+
+
+if __name__ == "__main__":
+    main()
