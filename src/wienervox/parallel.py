@@ -55,6 +55,8 @@ def _blas_pools() -> Any:
     import scipy.linalg  # noqa: F401  (only libraries that are already loaded can be limited)
     from threadpoolctl import ThreadpoolController
 
+    # Freeing one large block teaches glibc to keep such blocks, and not to fault in fresh pages for each temporary.
+    bytes(31 * 2**20)
     return ThreadpoolController().select(user_api="blas")
 
 

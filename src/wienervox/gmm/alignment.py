@@ -35,15 +35,17 @@ class Moments:
 def accumulate(mixture: Mixture, frames: Array, *, squares: bool = True, fused: bool = False) -> Moments:
     """The posterior-weighted moments of ``frames`` (T, D).
 
-    ``fused`` takes a compiled loop that is about three times as fast and costs half a second once a process.
+    ``fused`` takes a compiled loop that is about twice as fast and costs half a second once a process.
     """
-    total = Moments.zero(mixture, squares=squares)
-    width = total.sums.shape[1]
-    if fused and on_numpy():
+    width = 1 + frames.shape[1] * (1 + squares)
+    if fused and on_numpy() and len(frames) <= _FLOAT32_RUN:
         from wienervox.gmm.fused import fused_moments
 
+        return Moments(*fused_moments(mixture, frames, width))
+    total = Moments.zero(mixture, squares=squares)
+    if fused and on_numpy():
         for run in slices(len(frames), _FLOAT32_RUN):
-            total += Moments(*fused_moments(mixture, frames[run], width))
+            total += accumulate(mixture, frames[run], squares=squares, fused=True)
         return total
     xp, coefficients = namespace(), to_device(mixture.coefficients)
     for block in slices(len(frames), block_size(512)):

@@ -43,7 +43,7 @@ def update(mixture: Mixture, moments: Moments, variance_floor: Array, rng: np.ra
 
     Empty Gaussians are dropped, and the heaviest are split to take their places.
     """
-    counts = moments.sums[:, 0]
+    counts = moments.sums[:, 0].astype(np.float64)
     alive = counts >= min(_FEWEST_FRAMES, counts.max())
     means, squares = np.split(moments.sums[alive, 1:] / counts[alive, None], 2, axis=1)
     variances = np.maximum(squares - means**2, variance_floor)

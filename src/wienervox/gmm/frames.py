@@ -42,9 +42,8 @@ def _frame_ratios(ubm: Mixture, terms: Array, top: TopGaussians, owners: Array, 
     """Add each frame's log-likelihood ratio under each model to ``totals[:, owners]``."""
     order = np.argsort(top.gaussians, axis=None, kind="stable")
     rows, gaussians = order // top.gaussians.shape[1], top.gaussians.ravel()[order]
-    centred = (top.frames[rows] - ubm.means.astype(np.float32)[gaussians]) * (ubm.variances**-0.5).astype(np.float32)[
-        gaussians
-    ]
+    means, scales = ubm.standard
+    centred = ((top.frames - ubm.centre)[rows] - means[gaussians]) * scales[gaussians]
     inputs = np.column_stack([centred, np.ones(len(rows), np.float32), top.log_posteriors.ravel()[order]])
     bounds = np.searchsorted(gaussians, np.arange(len(ubm.weights) + 1))
     cuts, starts = np.unique(owners, return_index=True)

@@ -35,6 +35,11 @@ class Mixture:
         constant = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
         return np.ascontiguousarray(np.column_stack([constant, means / variances, -0.5 / variances]).T, np.float32)
 
+    @cached_property
+    def standard(self) -> tuple[Array, Array]:
+        """The means less ``centre``, and 1 / the standard deviations, each (C, D) in float32."""
+        return (self.means - self.centre).astype(np.float32), (self.variances**-0.5).astype(np.float32)
+
     def expand(self, frames: Array) -> Any:
         """[1, x, x²] for each centred frame x: (T, D) to (T, 2D + 1), on the device in use."""
         xp = namespace()

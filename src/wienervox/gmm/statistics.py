@@ -42,11 +42,11 @@ class Statistics(Rows):
 
 def collect_statistics(ubm: Mixture, cuts: Iterable[Array], *, fused: bool = False) -> Statistics:
     """The statistics of each cut's frames (T, D). ``fused`` is as in ``accumulate``."""
-    means, scales = ubm.means - ubm.centre, ubm.variances**-0.5
+    means, scales = ubm.standard
     cuts = list(cuts)
     counts, sums = np.empty((len(cuts), len(means)), np.float32), np.empty((len(cuts), *means.shape), np.float32)
     for index, frames in enumerate(cuts):
         moments = accumulate(ubm, frames, squares=False, fused=fused).sums
         counts[index] = moments[:, 0]
-        sums[index] = (moments[:, 1:] - moments[:, :1] * means) * scales
+        np.multiply(moments[:, 1:] - moments[:, :1] * means, scales, out=sums[index])
     return Statistics(counts, sums)

@@ -47,7 +47,7 @@ def _listen(source: Source | Samples) -> tuple[bool, bool] | None:
     power = power_spectrum(samples, rate, speech.WINDOW)
     voice, sound = (speech.voice_frames(samples, power, rate, keep_music=keep).sum() for keep in (False, True))
     level = power.mean(axis=0)  # in bins of 31.25 Hz: near 5 kHz is set against 0.5 to 3.4 kHz
-    return rate > 8000 and level[150:175].mean() > 1e-3 * level[16:110].mean(), voice < 0.5 * sound
+    return bool(rate > 8000 and level[150:175].mean() > 1e-3 * level[16:110].mean()), bool(voice < 0.5 * sound)
 
 
 def _first_front_end(corpus: Corpus, settings: TrainingSettings) -> dict[str, Any]:
