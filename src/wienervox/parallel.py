@@ -61,7 +61,10 @@ def _blas_pools() -> Any:
 
 
 class _OneBlasThread:
-    """The limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
+    """The limit is the whole process's, so it lasts from the first thread in to the last one out.
+
+    threadpoolctl lets only the thread that set a limit lift it, so a thread of our own does both.
+    """
 
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0
@@ -69,14 +72,17 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _blas_pools().limit(limits=1)
+                self._keeper, self._limit = ThreadPoolExecutor(1), ExitStack()
+                pools = _blas_pools()
+                self._keeper.submit(lambda: self._limit.enter_context(pools.limit(limits=1))).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._keeper.submit(self._limit.close)
+                self._keeper.shutdown()
 
 
 one_blas_thread = _OneBlasThread()

@@ -17,6 +17,7 @@ app = App(
     name="wienervox",
     help="Speaker recognition that you train on your own audio.",
     help_format="plaintext",
+    suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Callable[..., None]] = [demo, check, compare, train, score, evaluate, embed, calibrate]

@@ -18,7 +18,7 @@ def emphasize(samples: Array) -> Array:
     np.multiply(samples[:-1], -_PRE_EMPHASIS, out=emphasized[1:])
     emphasized[1:] += samples[1:]
     emphasized[:1] = emphasized[1:2]
-    emphasized -= np.float32(emphasized @ np.ones_like(emphasized) / len(samples))
+    emphasized -= np.float32(np.einsum("n->", emphasized) / len(samples))
     emphasized *= np.float32((float(emphasized @ emphasized) / len(samples) + 1e-36) ** -0.5)
     return emphasized
 
@@ -45,6 +45,7 @@ def power_spectrum(samples: Array, rate: int, window: float, every: int = 1) -> 
     frames = as_strided(padded, (len(samples) // hop, size), (4 * hop, 4), writeable=False)[::every]
     power, step = np.empty((len(frames), size // 2 + 1), np.float32), _BLOCK // size
     for start in range(0, len(frames), step):
-        block = np.abs(rfft(frames[start : start + step] * _taper(length, size)), out=power[start : start + step])
-        np.square(block, out=block)
+        parts = rfft(frames[start : start + step] * _taper(length, size)).view(np.float32).ravel()
+        np.square(parts, out=parts)
+        np.add(parts[::2], parts[1::2], out=power[start : start + step].ravel())
     return power

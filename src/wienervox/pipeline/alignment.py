@@ -22,21 +22,26 @@ _TYPICAL_FRAMES = 1500
 
 @dataclass(frozen=True, eq=False)
 class Aligner:
-    """A front end with its UBM. ``front_end`` is None for a model of someone's own features."""
+    """A front end with its UBM. ``front_end`` is None for a model of someone's own features.
+
+    ``key`` identifies the pair. It is made once and saved with the model, since galleries depend on it.
+    """
 
     front_end: FrontEnd | None
     ubm: Mixture
+    key: str = ""
 
     @property
     def shape(self) -> tuple[int, int]:
         """(C, D)."""
         return self.ubm.means.shape[0], self.ubm.means.shape[1]
 
-    @property
-    def key(self) -> str:
-        """Changes whenever a cut's statistics would."""
-        settings = None if self.front_end is None else self.front_end.model_dump()
-        return make_key("aligner", settings, self.ubm.weights, self.ubm.means, self.ubm.variances, self.ubm.beam)
+    def __post_init__(self) -> None:
+        if not self.key:
+            settings, ubm = None if self.front_end is None else self.front_end.model_dump(), self.ubm
+            object.__setattr__(
+                self, "key", make_key("aligner", settings, ubm.weights, ubm.means, ubm.variances, ubm.beam)
+            )
 
 
 def worth_fusing(frames: float, gaussians: int) -> bool:

@@ -1,5 +1,6 @@
 """A model: branches, their fusion and an optional calibration."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,7 +15,6 @@ from wienervox.pipeline.circumstances import ChannelMeter, Evidence, circumstanc
 from wienervox.pipeline.inputs import Groups, Inputs
 from wienervox.progress import stage
 from wienervox.scoring.calibration import Calibration, Circumstances
-from wienervox.storage.work import make_key
 from wienervox.systems.cohort import UNKNOWN
 
 AllInputs: TypeAlias = Mapping[Aligner | None, Inputs]
@@ -42,7 +42,7 @@ class Model:
     @property
     def front_fingerprint(self) -> str:
         """Identifies the front ends and UBMs, which are all that statistics depend on."""
-        return make_key("front", [aligner.key for aligner in self.aligners]).removeprefix("front-")
+        return hashlib.sha256(" ".join(aligner.key for aligner in self.aligners).encode()).hexdigest()[:24]
 
     def evidence(self, inputs: AllInputs, groups: Groups) -> Evidence:
         """How much speech each group of cuts holds, and through what channel."""
