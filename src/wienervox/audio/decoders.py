@@ -84,17 +84,18 @@ def _open_file(name: str, file: IO[bytes], stack: ExitStack) -> Recording:
 def _wrap_soundfile(name: str, sound: _SoundFile) -> Recording:
     frames = None if sound.frames == _UNKNOWN_FRAMES else sound.frames
     seekable = frames is not None and sound.subtype.startswith(_EXACT_SEEKING)
+    kind = "int16" if sound.subtype == "PCM_16" else "float32"  # NumPy converts faster than libsndfile
 
     def read(start: int, stop: int) -> Iterator[Array]:
         stop = min(stop, sound.frames) if seekable else sound.frames
         try:
             position = sound.seek(start) if seekable and start < stop else start
             while position < stop:
-                block = sound.read(min(stop - position, BLOCK_SAMPLES // sound.channels), "float32", always_2d=True)
+                block = sound.read(min(stop - position, BLOCK_SAMPLES // sound.channels), kind, always_2d=True)
                 if not len(block):
                     break
                 position += len(block)
-                yield block
+                yield block if kind == "float32" else block * np.float32(2**-15)
         except soundfile.LibsndfileError as error:
             raise damaged(name, error.error_string) from error
         if frames is not None and position < stop:

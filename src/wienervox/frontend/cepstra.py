@@ -100,7 +100,8 @@ def _features(power: Array, voice: Array | None, front_end: FrontEnd) -> Array:
     for _ in range(front_end.deltas):
         parts.append(deltas(parts[-1], front_end.delta_reach))
     parts[0] = parts[0][:, not front_end.keep_c0 :]
-    return normalize(np.concatenate(parts, axis=1)[kept], front_end)
+    frames = np.concatenate(parts, axis=1)
+    return normalize(frames if kept.all() else frames.compress(kept, axis=0), front_end)
 
 
 def extract(front_ends: Sequence[FrontEnd], samples: Array) -> list[Array]:

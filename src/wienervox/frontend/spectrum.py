@@ -9,7 +9,7 @@ from wienervox.arrays import Array
 
 FRAME_RATE = 100  # frames a second
 _PRE_EMPHASIS = np.float32(0.97)
-_BLOCK = 2**17  # numbers transformed at once, which stay in the cache
+_BLOCK = 2**19  # numbers transformed at once; smaller blocks make threads wait for the GIL
 
 
 def emphasize(samples: Array) -> Array:

@@ -6,13 +6,13 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.gmm.alignment import Moments
-from wienervox.gmm.mixture import Mixture
+from wienervox.gmm.mixture import BEAM, Mixture
 
 _FEWEST_FRAMES = 4.0  # a Gaussian with less has no variance worth the name, and is seeded again
 _SPLIT_STEP = 0.6  # standard deviations; near the best split of a Gaussian into two
 
 
-def single_gaussian(frames: Array, beam: float = 8.0) -> Mixture:
+def single_gaussian(frames: Array, beam: float = BEAM) -> Mixture:
     """The mixture of one Gaussian that fits ``frames`` (T, D). A constant feature gets a variance of 1."""
     variances = frames.var(axis=0, dtype=np.float64)
     means = frames.mean(axis=0, dtype=np.float64)

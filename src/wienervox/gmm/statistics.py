@@ -1,6 +1,6 @@
 """Sufficient statistics, centred on the UBM's means and divided by its standard deviations (§2.1)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +21,11 @@ class Statistics(Rows):
     counts: Array
     sums: Array
 
+    @classmethod
+    def zeros(cls, cuts: int, gaussians: int, features: int) -> Self:
+        """The statistics of cuts with no frames."""
+        return cls(np.zeros((cuts, gaussians), np.float32), np.zeros((cuts, gaussians, features), np.float32))
+
     @property
     def frames(self) -> Array:
         """The number of frames in each cut, (B,)."""
@@ -40,13 +45,16 @@ class Statistics(Rows):
         return type(self)(self.counts * gains, self.sums * gains[:, :, None])
 
 
-def collect_statistics(ubm: Mixture, cuts: Iterable[Array], *, fused: bool = False) -> Statistics:
-    """The statistics of each cut's frames (T, D). ``fused`` is as in ``accumulate``."""
-    means, scales = ubm.standard
-    cuts = list(cuts)
-    counts, sums = np.empty((len(cuts), len(means)), np.float32), np.empty((len(cuts), *means.shape), np.float32)
-    for index, frames in enumerate(cuts):
-        moments = accumulate(ubm, frames, squares=False, fused=fused).sums
-        counts[index] = moments[:, 0]
-        np.multiply(moments[:, 1:] - moments[:, :1] * means, scales, out=sums[index])
-    return Statistics(counts, sums)
+def add_frames(total: Statistics, row: int, ubm: Mixture, frames: Array, *, fused: bool = False) -> None:
+    """Add ``frames`` (T, D) to one cut of ``total``, in place. ``fused`` is as in ``accumulate``."""
+    (means, scales), moments = ubm.standard, accumulate(ubm, frames, squares=False, fused=fused).sums
+    total.counts[row] += moments[:, 0]
+    total.sums[row] += (moments[:, 1:] - moments[:, :1] * means) * scales
+
+
+def collect_statistics(ubm: Mixture, cuts: Sequence[Array], *, fused: bool = False) -> Statistics:
+    """The statistics of each cut's frames (T, D)."""
+    total = Statistics.zeros(len(cuts), *ubm.means.shape)
+    for row, frames in enumerate(cuts):
+        add_frames(total, row, ubm, frames, fused=fused)
+    return total

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wienervox.arrays import Array
 from wienervox.errors import AudioError
 from wienervox.frontend.cepstra import FrontEnd
-from wienervox.gmm import Mixture, Statistics, collect_statistics
+from wienervox.gmm import Mixture, Statistics, add_frames
 from wienervox.parallel import map_shards, slices
 from wienervox.pipeline.features import AnySource, check_dimension, plan, read_frames, stamp_source
 from wienervox.pipeline.stored_frames import StoredFrames
@@ -49,26 +48,17 @@ def worth_fusing(frames: float, gaussians: int) -> bool:
     return frames * gaussians > _WORTH_COMPILING
 
 
-def _add(total: Statistics, row: int, aligner: Aligner, frames: Array, fused: bool) -> None:
-    piece = collect_statistics(aligner.ubm, [frames], fused=fused)
-    total.counts[row] += piece.counts[0]
-    total.sums[row] += piece.sums[0]
-
-
-def _empty(aligner: Aligner, cuts: int) -> Statistics:
-    return Statistics(np.zeros((cuts, aligner.shape[0]), np.float32), np.zeros((cuts, *aligner.shape), np.float32))
-
-
 def align(
     sources: Sequence[AnySource], aligners: Sequence[Aligner], *, fused: bool = False
 ) -> tuple[list[Statistics], dict[int, AudioError]]:
     """The statistics of ``sources`` under each aligner, in memory, and the error of each unusable cut."""
-    totals, problems = [_empty(aligner, len(sources)) for aligner in aligners], {}
+    totals, problems = [Statistics.zeros(len(sources), *aligner.shape) for aligner in aligners], {}
     for row, pieces in read_frames(sources, [aligner.front_end for aligner in aligners]):
         try:
             for piece in pieces:
                 for total, aligner, frames in zip(totals, aligners, piece, strict=True):
-                    _add(total, row, aligner, check_dimension(sources[row], frames, aligner.shape[1]), fused)
+                    checked = check_dimension(sources[row], frames, aligner.shape[1])
+                    add_frames(total, row, aligner.ubm, checked, fused=fused)
         except AudioError as error:
             problems[row] = error
     return totals, problems
@@ -115,17 +105,17 @@ def _align_stored(frames: StoredFrames, shared: tuple[Aligner, str, bool]) -> st
     aligner, aligner_key, fused = shared
     key = make_key("statistics", frames.key, aligner_key)
     if frames.work.load_array(key) is None:
-        total = _empty(aligner, len(frames))
+        total = Statistics.zeros(len(frames), *aligner.shape)
         for row in range(len(frames)):
             for piece in frames.pieces(row):
-                _add(total, row, aligner, piece, fused)
+                add_frames(total, row, aligner.ubm, piece, fused=fused)
         save_statistics(frames.work, key, total)
     return key
 
 
 def align_frames(frames: StoredFrames, aligner: Aligner) -> StoredStatistics:
     """The statistics of stored frames."""
-    parts = slices(len(frames), 64)
+    parts = slices(len(frames), 32)
     shared = aligner, aligner.key, worth_fusing(frames.lengths.sum(), aligner.shape[0])
     with stage("statistics"):
         keys = tuple(map_shards(_align_stored, [frames.select(part) for part in parts], shared, "Statistics"))

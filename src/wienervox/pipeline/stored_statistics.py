@@ -77,7 +77,7 @@ class Summed:
         sizes = self.sizes[rows]
         members = self.members[spans((np.cumsum(self.sizes) - self.sizes)[rows], sizes)]
         owners, shape = np.repeat(np.arange(len(sizes)), sizes), self.source[:0].sums.shape[1:]
-        total = Statistics(np.zeros((len(sizes), shape[0]), np.float32), np.zeros((len(sizes), *shape), np.float32))
+        total = Statistics.zeros(len(sizes), *shape)
         for part in slices(len(members), cuts_in_memory(shape)):
             groups, counts = np.unique(owners[part], return_counts=True)
             summed, place = self.source[members[part]].summed(counts), slice(groups[0], groups[-1] + 1)

@@ -99,18 +99,29 @@ class Plda:
         """(B, R) to (B, K)."""
         return self.diagonalize(unit_length(self.reduce(unit_length(vectors - self.centre))))
 
+    def _doubt(self, sizes: Array) -> Array:
+        """ψ / (1 + nψ), the variance of a speaker's mean after n cuts: (M,) to (M, K)."""
+        return np.asarray(self.between / (1 + sizes[:, None].astype(np.float32) * self.between))
+
     def models(self, vectors: Array, sizes: Array) -> Array:
-        """(M, 2K + 1), whose product with ``tests`` is the log-likelihood ratio. ``sizes`` (M,) groups the cuts.
+        """[a / v, the constant, n], (M, K + 2), where model m has the next ``sizes[m]`` cuts.
 
         Given n cuts with sum u, a further cut is N(a, v), with a = ψu / (1 + nψ) and v = 1 + ψ / (1 + nψ); a
         stranger's is N(0, 1 + ψ).
         """
-        doubt = self.between / (1 + sizes[:, None].astype(np.float32) * self.between)
-        means, variances = doubt * sum_groups(self.project(vectors), sizes), 1 + doubt
-        constant = 0.5 * (np.log((1 + self.between) / variances) - means**2 / variances).sum(axis=1)
-        return np.column_stack([means / variances, 0.5 / (1 + self.between) - 0.5 / variances, constant])
+        counts, kinds = np.unique(sizes, return_inverse=True)
+        doubt, sums = self._doubt(counts), sum_groups(self.project(vectors), sizes)
+        linear = sums * (doubt / (1 + doubt))[kinds]
+        constant = np.log((1 + self.between) / (1 + doubt)).sum(axis=1)[kinds] - np.vecdot(linear, sums * doubt[kinds])
+        return np.column_stack([linear, 0.5 * constant, sizes.astype(np.float32)])
 
-    def tests(self, vectors: Array) -> Array:
-        """[x, x², 1], (B, 2K + 1)."""
-        projected = self.project(vectors)
-        return np.column_stack([projected, projected**2, np.ones(len(projected), np.float32)])
+    def factors(self, models: Array, tests: Array) -> tuple[Array, Array]:
+        """Rows for ``models`` and for projected ``tests`` (B, K) whose dot products are log-likelihood ratios.
+
+        The term in x² depends on a model only through its number of cuts, so it takes a column for each such number.
+        """
+        counts = np.unique(models[:, -1])
+        squares = (tests * tests) @ (0.5 / (1 + self.between) - 0.5 / (1 + self._doubt(counts))).T
+        return np.hstack([models[:, :-1], models[:, -1:] == counts]), np.hstack(
+            [tests, np.ones_like(tests[:, :1]), squares]
+        )

@@ -69,8 +69,8 @@ def normal_equations(covariance: Covariance, discounted: Statistics) -> tuple[An
 
 
 def cuts_per_block(rank: int) -> int:
-    """How many cuts to treat at once: enough for fast products, in about 100 MB of precisions."""
-    return max(64, min(512, 5 * 10**7 // max(rank, 1) ** 2))
+    """How many cuts to treat at once: enough for fast products, in about 200 MB of precisions."""
+    return max(64, min(512, 10**8 // max(rank, 1) ** 2))
 
 
 def posterior(covariance: Covariance, statistics: Statistics) -> Posterior:

@@ -49,4 +49,11 @@ class VectorPlda(Bilinear):
         return self.plda.models(cuts, sizes)
 
     def prepare(self, cuts: Array) -> Array:
-        return self.plda.tests(cuts)
+        return self.plda.project(cuts)
+
+    def score(self, models: Array, tests: Array) -> Array:
+        return super().score(*self.plda.factors(models, tests))
+
+    def score_pairs(self, models: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:
+        needed, places = np.unique(model_rows, return_inverse=True)
+        return super().score_pairs(*self.plda.factors(models[needed], tests), places, test_rows)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field, NonNegativeFloat, ValidationError
 
 from wienervox.errors import InputError
+from wienervox.gmm.mixture import BEAM
 from wienervox.settings import Settings
 from wienervox.systems.recipes import SystemSettings
 
@@ -30,10 +31,10 @@ class UbmSettings(StageSettings):
     """``variance_floor`` is a share of each feature's overall variance. ``beam`` is in nats."""
 
     gaussians: int | None = Field(default=None, ge=1, le=8192)
-    passes: int = Field(default=6, ge=0, le=1000)
+    passes: int = Field(default=4, ge=0, le=1000)
     frames_per_gaussian: int = Field(default=1500, ge=10)
     variance_floor: float = Field(default=0.01, gt=0, lt=1)
-    beam: float = Field(default=8.0, gt=0, le=80)
+    beam: float = Field(default=BEAM, gt=0, le=80)
 
 
 class SubspaceSettings(StageSettings):

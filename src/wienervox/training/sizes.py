@@ -53,7 +53,7 @@ def _listen(source: Source | Samples) -> tuple[bool, bool] | None:
 def _first_front_end(corpus: Corpus, settings: TrainingSettings) -> dict[str, Any]:
     rows = np.unique(np.linspace(0, len(corpus) - 1, 40).astype(int))
     sources = [source for row in rows if isinstance(source := corpus.cuts[row].source, Source | Samples)]
-    wide, musical = np.mean([found for found in map_threads(_listen, sources) if found] or [(0, 0)], axis=0)
+    wide, musical = np.mean([found for found in map_threads(_listen, sources) if found] or [(False, False)], axis=0)
     rate = settings.front_end.get("rate") or (16000 if wide >= 0.7 else 8000)
     first = _WIDE if isinstance(rate, int) and rate >= 16000 else _NARROW
     if musical < 0.3 or "speech" in settings.front_end:
