@@ -11,7 +11,7 @@ The table goes to standard output, and the exit status is 1 if a side or a check
 Kaldi runs if its programs are on PATH, and a Python peer if --peer-python has it. To install them, on Linux:
 
     micromamba create -p ./kaldi -c conda-forge 'kaldi=5.5.1172=cpu*'     # then put kaldi/bin on PATH
-    pip install 'wienervox[kaldi]'
+    pip install ".[kaldi]"
     python3.11 -m venv peers
     peers/bin/pip install bob.learn.em==3.3.1 scikit-learn==1.5.2
     peers/bin/pip install jsonargparse matplotlib pandas pyyaml six soundfile tqdm

@@ -60,11 +60,11 @@ def _design(scores: Array, known: Circumstances, centre: Array) -> Array:
     fused = lowest - _SOFTNESS * np.log(np.exp((lowest - scores) / _SOFTNESS).mean(axis=1, keepdims=True))
     disagreement = np.tanh(np.maximum((scores - lowest).mean(axis=1) - 1, 0) / 3.5)
     fused, each = (2 * np.arcsinh(values / _LINEAR_UP_TO) for values in (fused, scores))
+    # The two sides' shortness multiplies away the targets' lead. This gate is 0 for two cuts of 12 s, and at most 1.1.
+    short = 3 * (np.exp(-1) - np.exp(-2.5 * known.shortness))
     shared = _sigmoid(_SHARPNESS * (known.less_degraded - _DEGRADED)) * _sigmoid(12 * (known.likeness - _ALIKE))
     mismatched = _sigmoid(_SHARPNESS * (known.more_degraded - _DEGRADED)) * (1 - shared)
-    gates = np.column_stack(
-        [np.ones(len(scores)), known.shortness, known.several, shared, mismatched, shared * disagreement]
-    )
+    gates = np.column_stack([np.ones(len(scores)), short, known.several, shared, mismatched, shared * disagreement])
     return np.hstack([gates, gates * fused, shared[:, None] * (each - fused), mismatched[:, None] * (each - fused)])
 
 
