@@ -11,7 +11,7 @@ from wienervox.gmm import Mixture, Statistics, add_frames
 from wienervox.parallel import map_shards, slices
 from wienervox.pipeline.features import AnySource, check_dimension, plan, read_frames, stamp_source
 from wienervox.pipeline.stored_frames import StoredFrames
-from wienervox.pipeline.stored_statistics import StoredStatistics, save_statistics
+from wienervox.pipeline.stored_statistics import StoredStatistics, in_shards, save_statistics
 from wienervox.progress import stage
 from wienervox.storage.work import Work, make_key
 
@@ -118,6 +118,5 @@ def align_frames(frames: StoredFrames, aligner: Aligner) -> StoredStatistics:
     parts = slices(len(frames), 32)
     shared = aligner, aligner.key, worth_fusing(frames.lengths.sum(), aligner.shape[0])
     with stage("statistics"):
-        keys = tuple(map_shards(_align_stored, [frames.select(part) for part in parts], shared, "Statistics"))
-    places = [(number, row) for number, part in enumerate(parts) for row in range(part.stop - part.start)]
-    return StoredStatistics(frames.work, keys, np.array(places, np.int64).reshape(-1, 2), aligner.shape)
+        keys = map_shards(_align_stored, [frames.select(part) for part in parts], shared, "Statistics")
+        return in_shards(frames.work, keys, parts, aligner.shape)

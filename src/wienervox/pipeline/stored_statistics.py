@@ -1,5 +1,6 @@
 """Statistics in the work folder, and views of them. Indexing any of these reads only the rows that are asked for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from wienervox.arrays import Array, spans
 from wienervox.errors import ResourceError
 from wienervox.gmm import Statistics
-from wienervox.parallel import for_slices, slices
+from wienervox.parallel import for_slices, map_shards, slices
 from wienervox.storage.work import Work, make_key
 from wienervox.systems.base import StatisticsSource
 
@@ -86,6 +87,26 @@ class Summed:
         return total
 
 
+def _store_block(rows: slice, shared: tuple[StatisticsSource, Work, str]) -> str:
+    source, work, key = shared
+    if work.load_array(key := make_key("statistics", key, rows)) is None:
+        save_statistics(work, key, source[rows])
+    return key
+
+
+def in_shards(work: Work, keys: Iterable[str], parts: Sequence[slice], shape: tuple[int, int]) -> StoredStatistics:
+    """The statistics whose consecutive ``parts`` lie in the shards with those ``keys``."""
+    places = [(number, row) for number, part in enumerate(parts) for row in range(part.stop - part.start)]
+    return StoredStatistics(work, tuple(keys), np.array(places, np.int64).reshape(-1, 2), shape)
+
+
+def store_sums(source: StoredStatistics, members: Array, sizes: Array) -> StoredStatistics:
+    """``Summed`` in the work folder, so that a speaker's cuts are added up once and not for each of them."""
+    parts, key = slices(len(sizes), 32), make_key("sums", source.key, members, sizes)
+    keys = map_shards(_store_block, parts, (Summed(source, members, sizes), source.work, key))
+    return in_shards(source.work, keys, parts, source.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Residuals:
     """Cuts less their speakers' models, f − N d. Cut b is row ``rows[b]`` of ``source``, by ``owners[b]``.
@@ -96,7 +117,7 @@ class Residuals:
 
     source: StatisticsSource
     rows: Array
-    speakers: Summed
+    speakers: StatisticsSource
     owners: Array
     relevance: float
 

@@ -12,7 +12,7 @@ from wienervox.frontend.spectrum import FRAME_RATE
 from wienervox.gmm import Mixture
 from wienervox.pipeline.alignment import Aligner, align_frames
 from wienervox.pipeline.inputs import Inputs
-from wienervox.pipeline.stored_statistics import Residuals, StoredStatistics, Summed
+from wienervox.pipeline.stored_statistics import Residuals, StoredStatistics, store_sums
 from wienervox.progress import log, stage
 from wienervox.storage.work import make_key
 from wienervox.subspace import Covariance
@@ -128,12 +128,12 @@ class Stages:
         speakers = len(np.unique(self.data.labels.speakers[self.labelled]))
         return choose_ranks(speakers, int((self.rows & self.data.labels.original).sum()), len(self.labelled) - speakers)
 
-    def _by_speaker(self, settings: SubspaceSettings) -> tuple[Array, Array, Summed]:
+    def _by_speaker(self, settings: SubspaceSettings) -> tuple[Array, Array, StoredStatistics]:
         """A stage's labelled rows, each one's speaker as a number from 0, and the speakers' summed original cuts."""
         kept = self.data.in_corpora(settings.corpora)[self.labelled]
         rows, owners = self.labelled[kept], np.unique(self.speakers[kept], return_inverse=True)[1]
         original = self.data.labels.original[rows]
-        return rows, owners, Summed(self.stored, rows[original], np.bincount(owners[original]))
+        return rows, owners, store_sums(self.stored, rows[original], np.bincount(owners[original]))
 
     def _fit(self, name: str, source: StatisticsSource, rows: Array, most: int, diagonal: float = 0.0) -> Covariance:
         settings: SubspaceSettings = getattr(self.settings, name)
@@ -171,7 +171,8 @@ class Stages:
                 "choose a system without one: default, gmm-stat-zt or ivec-cosine."
             )
         # A speaker's only cut is its own model, so it says nothing of channels. Its copies do.
-        informative = (speakers.sizes[owners] > 1) | ~self.data.labels.original[rows]
+        original = self.data.labels.original[rows]
+        informative = (np.bincount(owners[original])[owners] > 1) | ~original
         residuals = Residuals(self.stored, rows[informative], speakers, owners[informative], _RESIDUAL_RELEVANCE)
         return self._fit("channel", residuals, rows, len(rows) - len(speakers))
 
