@@ -27,9 +27,11 @@ for name, count in (("few", 3163), ("many", 200_000)):
     vectors += rng.standard_normal(vectors.shape, np.float32)
     np.savez(name, ids=np.arange(count).astype(str), vectors=vectors, speakers=(np.arange(count) // 4).astype(str))
 wienervox.train("few.npz", system="ivec-plda", out="plda.model")
-lists = {"one": ([0], [1]), "dense": np.divmod(np.arange(3163**2), 3163), "sparse": rng.integers(200_000, size=(2, 200_000))}
+lists = {"one": ([0], [1]), "dense": np.divmod(np.arange(3163**2), 3163)}
+lists["sparse"] = rng.integers(200_000, size=(2, 200_000))
 for name, (models, tests) in lists.items():
-    pl.DataFrame({"model": models, "test": tests}).unique(maintain_order=True).write_csv(name, separator=" ", include_header=False)
+    frame = pl.DataFrame({"model": models, "test": tests}).unique(maintain_order=True)
+    frame.write_csv(name, separator=" ", include_header=False)
 """
 TIMED = """
 import sys, time, scipy.fft, scipy.linalg, wienervox, wienervox.corpus.reader, wienervox.recognizer.corpus_jobs

@@ -43,7 +43,7 @@ def _enrollment(job):
     return _posterior(job, rank) + 2 * job.gaussians * FEATURES * rank
 
 
-# Kaldi's recipe drops posteriors under 0.025, we drop Gaussians 8 nats below the best, and the Python peers drop none.
+# Kaldi's recipe drops posteriors under 0.025, we drop Gaussians 5 nats below the best, and the Python peers drop none.
 _SAME, _UNPRUNED, _PRUNED = 1e-3, 0.03, 0.15
 _COMMANDS = dict.fromkeys((OURS, ONE_WORKER), "ours_commands")
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any, Self
+from typing import Any, Self, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Covariance:
     loading: Array
     diagonal: Array
     _on_device: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False, repr=False)
+    _sums: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary, init=False, repr=False)
 
     @classmethod
     def of(cls, loading: Array, diagonal: float | Array = 0.0) -> Self:
@@ -36,8 +38,12 @@ class Covariance:
         return cls.of(np.zeros((gaussians, features, 0)), diagonal)
 
     def __add__(self, other: Self) -> Self:
-        """The sum puts the factors side by side, this term's first."""
-        return type(self)(np.concatenate([self.loading, other.loading], axis=2), self.diagonal + other.diagonal)
+        """The sum puts the factors side by side, this term's first. Systems share it, and its Gram matrices."""
+        with _making:
+            if other not in self._sums:
+                loading = np.concatenate([self.loading, other.loading], axis=2)
+                self._sums[other] = type(self)(loading, self.diagonal + other.diagonal)
+        return cast(Self, self._sums[other])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.loading, self.diagonal)  # workers make the large Gram matrices themselves

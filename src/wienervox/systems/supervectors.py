@@ -1,7 +1,6 @@
 """Systems whose model is a speaker's offset d from the UBM: GMM-UBM and JFA (§2 and §3)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -32,7 +31,7 @@ class Enroller:
     channel: Covariance | None = None
     exact: bool = False
 
-    @cached_property
+    @property
     def joint(self) -> Covariance:
         """Σs + Σc."""
         return self.speaker if self.channel is None else self.speaker + self.channel
