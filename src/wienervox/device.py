@@ -5,8 +5,9 @@ with ``to_host``; on NumPy both do nothing.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wienervox.arrays import Array
 from wienervox.errors import ResourceError
 
 _device: ContextVar[str] = ContextVar("device", default="cpu")
+_turn = Lock()
 
 
 @contextmanager
@@ -62,6 +64,10 @@ def namespace() -> Any:
     return array_api_compat.torch
 
 
+def _place() -> str:
+    return _device.get().removeprefix("torch:")
+
+
 def to_device(array: Any) -> Any:
     """``array`` on the device in use."""
     if on_numpy():
@@ -70,7 +76,7 @@ def to_device(array: Any) -> Any:
 
     if isinstance(array, np.ndarray):
         array = np.require(array, requirements="W")  # torch has no read-only tensors
-    return torch.as_tensor(array, device=_device.get().removeprefix("torch:"))
+    return torch.as_tensor(array, device=_place())
 
 
 def to_host(array: Any) -> Array:
@@ -78,9 +84,19 @@ def to_host(array: Any) -> Array:
     return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.cpu())
 
 
+def empty(*shape: int) -> Any:
+    """A float32 array on the device in use, with nothing written to it."""
+    return namespace().empty(shape, dtype=namespace().float32, device=_place())
+
+
 def zeros(*shape: int) -> Any:
     """A float32 array of zeros on the device in use."""
-    return namespace().zeros(shape, dtype=namespace().float32, device=to_device(np.empty(0)).device)
+    return namespace().zeros(shape, dtype=namespace().float32, device=_place())
+
+
+def exclusive() -> AbstractContextManager[object]:
+    """Threads take turns at a GPU's large temporaries, so its memory does not grow with them. On NumPy nobody waits."""
+    return nullcontext() if on_numpy() else _turn
 
 
 def block_size(on_cpu: int) -> int:

@@ -2,31 +2,44 @@
 
 from typing import Any
 
-from wienervox.device import block_size, namespace, to_device, zeros
-from wienervox.parallel import for_slices
+import numpy as np
 
-_TILE = 1024  # columns; a tile of the result stays in the cache while it is added
+from wienervox.device import empty, on_numpy, to_device
+from wienervox.parallel import for_slices, map_threads, slices
+
+_TILE = 2048  # a tile of the result stays in the cache while it is added
 _SMALL = 2e7  # multiplications; below this, starting threads costs more than it gains
+
+
+def _tiles(length: int) -> int:
+    """A size that gives an even number of tiles, so that two threads finish together."""
+    return -(-length // (2 * -(-length // (2 * _TILE))))
 
 
 def product(left: Any, right: Any, *, add_to: Any = None) -> Any:
     """``left @ right`` for (M, K) and (K, N), on the device in use; added in place to ``add_to`` if that is given."""
     left, right = to_device(left), to_device(right)
     (rows, inner), columns = left.shape, right.shape[1]
-    if add_to is None and rows * inner * columns < _SMALL:
-        return left @ right
-    result = zeros(rows, columns) if add_to is None else add_to
+    if not on_numpy() or rows * inner * columns < _SMALL:
+        if add_to is None:
+            return left @ right
+        add_to += left @ right
+        return add_to
+    if max(rows, columns) < _TILE < inner:  # the result is small, so its terms are shared out
+        terms = map_threads(lambda part: left[:, part] @ right[part], slices(inner, _tiles(inner)))
+        for term in terms:
+            add_to = term if add_to is None else np.add(add_to, term, out=add_to)
+        return add_to
+    result = empty(rows, columns) if add_to is None else add_to
 
     def tile(part: slice) -> None:
         factors, target = (
-            ((left, right[:, part]), result[:, part]) if by_columns else ((left[part], right), result[part])
+            ((left, right[:, part]), result[:, part]) if columns >= rows else ((left[part], right), result[part])
         )
         if add_to is None:
-            namespace().matmul(*factors, out=target)
+            np.matmul(*factors, out=target)
         else:
             target += factors[0] @ factors[1]
 
-    by_columns, longest = columns >= rows, max(rows, columns)
-    tiles = 2 * -(-longest // (2 * block_size(_TILE)))  # an even number, so that two threads finish together
-    for_slices(tile, longest, -(-longest // max(tiles, 1)))
+    for_slices(tile, max(rows, columns), _tiles(max(rows, columns)))
     return result

@@ -31,13 +31,16 @@ class Remote(torch.Tensor):
 @pytest.fixture
 def remote(monkeypatch):
     """Makes new tensors ``Remote``, and copies of their arrays as they would be on a GPU."""
-    as_tensor, zeros = torch.as_tensor, torch.zeros
+    as_tensor = torch.as_tensor
 
     def move(array, device):
         return array if isinstance(array, Remote) else as_tensor(array).clone().as_subclass(Remote)
 
     monkeypatch.setattr(torch, "as_tensor", move)
-    monkeypatch.setattr(torch, "zeros", lambda *shape, **options: zeros(*shape, **options).as_subclass(Remote))
+    for make in (torch.zeros, torch.empty):
+        monkeypatch.setattr(
+            torch, make.__name__, lambda *shape, make=make, **rest: make(*shape, **rest).as_subclass(Remote)
+        )
     monkeypatch.setattr(Remote, "calls", 0)
 
 

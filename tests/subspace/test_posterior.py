@@ -2,11 +2,9 @@ import dense
 import numpy as np
 import problems
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from problems import FEATURES, GAUSSIANS, assert_close
 
-from wienervox.subspace import Covariance, enroll_exact, enroll_summed, packed, posterior
+from wienervox.subspace import Covariance, enroll_exact, enroll_summed, posterior
 
 SPEAKERS = {"map": (0, True), "eigenvoice": (4, False), "emap": (3, True)}
 
@@ -86,16 +84,3 @@ def test_enrollment_from_several_cuts(speaker, channel, statistics, sizes):
     summed = [dense.eq15(dense.Cut.of(group.counts.sum(0), group.sums.sum(0)), across, within) for group in groups]
     assert_close(enroll_exact(speaker, channel, statistics, np.array(sizes)), exact, 5e-3)
     assert_close(enroll_summed(speaker, speaker + channel, statistics, np.array(sizes)), summed)
-
-
-@given(st.integers(1, 40), st.integers(0, 2**32 - 1))
-def test_packed_matrices_of_any_size_solve_and_invert(rank, seed):
-    rng = np.random.default_rng(seed)
-    factors, sides = rng.standard_normal((2, 3, rank), np.float32), rng.standard_normal((2, 2, rank), np.float32)
-    matrices = factors.astype(float).mT @ factors + np.eye(rank)
-    batch = np.ascontiguousarray(packed.pack(np.tile(np.eye(rank, dtype=np.float32), (2, 1, 1))))
-    packed.add_grams(batch, factors)
-    expected = np.linalg.solve(matrices, sides.mT).mT
-    np.testing.assert_allclose(packed.solve(batch, sides, invert=True), np.linalg.slogdet(matrices)[1], atol=1e-3)
-    assert_close(sides, expected)
-    assert_close(packed.unpack(batch, rank), np.linalg.inv(matrices))

@@ -4,15 +4,15 @@ from wienervox.gmm.alignment import Moments, accumulate
 from wienervox.gmm.em import single_gaussian, split, update
 from wienervox.gmm.frames import TopGaussians, frame_scores, top_gaussians
 from wienervox.gmm.mixture import Mixture
-from wienervox.gmm.statistics import Statistics, add_frames, collect_statistics
+from wienervox.gmm.statistics import Collector, Statistics, collect_statistics
 
 __all__ = [
+    "Collector",
     "Mixture",
     "Moments",
     "Statistics",
     "TopGaussians",
     "accumulate",
-    "add_frames",
     "collect_statistics",
     "frame_scores",
     "single_gaussian",

@@ -1,16 +1,19 @@
 """Aligning frames to a mixture, and summing them by their posteriors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
-from wienervox.arrays import Array
-from wienervox.device import block_size, namespace, on_numpy, to_device, to_host
+from wienervox.arrays import Array, join
+from wienervox.device import exclusive, namespace, on_numpy, to_device, to_host
 from wienervox.gmm.mixture import Mixture
 from wienervox.parallel import slices
 
-_FLOAT32_RUN = 16384  # frames summed in float32 before the sum moves to float64
+_FLOAT32_RUN = 16384  # frames summed in float32 before the sum moves on
+_CACHED_RUN = 512  # frames whose posteriors stay in a CPU's cache
 
 
 @dataclass
@@ -32,31 +35,40 @@ class Moments:
         return self
 
 
-def accumulate(mixture: Mixture, frames: Array, *, squares: bool = True, fused: bool = False) -> Moments:
-    """The posterior-weighted moments of ``frames`` (T, D).
+def split_runs(frames: Array, fused: bool) -> list[Array]:
+    """``frames`` (T, D) in runs that suit ``sum_runs``."""
+    return [frames[run] for run in slices(len(frames), _CACHED_RUN if on_numpy() and not fused else _FLOAT32_RUN)]
 
-    ``fused`` takes a compiled loop that is about twice as fast and costs half a second once a process.
-    """
-    width = 1 + frames.shape[1] * (1 + squares)
-    if fused and on_numpy() and len(frames) <= _FLOAT32_RUN:
+
+def sum_runs(mixture: Mixture, runs: Sequence[Array], width: int, fused: bool) -> tuple[Any, float]:
+    """The first ``width`` columns of each run's moments, (B, C, width) on the device in use, and the log-likelihood."""
+    if fused and on_numpy():
         from wienervox.gmm.fused import fused_moments
 
-        return Moments(*fused_moments(mixture, frames, width))
-    total = Moments.zero(mixture, squares=squares)
-    if fused and on_numpy():
-        for run in slices(len(frames), _FLOAT32_RUN):
-            total += accumulate(mixture, frames[run], squares=squares, fused=True)
-        return total
-    xp, coefficients = namespace(), to_device(mixture.coefficients)
-    for block in slices(len(frames), block_size(512)):
-        expanded = mixture.expand(frames[block])
-        posteriors = expanded @ coefficients
+        return fused_moments(mixture, runs, width)
+    xp, frames, ends = namespace(), join(runs), np.cumsum([0, *map(len, runs)]).tolist()
+    with exclusive():
+        expanded = mixture.expand(frames)
+        posteriors = expanded @ to_device(mixture.coefficients)
         best = xp.max(posteriors, axis=1, keepdims=True)
         posteriors -= best
         kept = posteriors > -mixture.beam
         xp.exp(posteriors, out=posteriors)
         posteriors *= kept
         mass = xp.sum(posteriors, axis=1, keepdims=True)
-        sums = posteriors.T @ (expanded[:, :width] / mass)
-        total += Moments(to_host(sums), float(to_host(best + xp.log(mass)).sum(dtype=np.float64)))
+        weighted = expanded[:, :width] / mass
+        sums = xp.stack([posteriors[start:stop].T @ weighted[start:stop] for start, stop in pairwise(ends)])
+        del posteriors, kept
+    return sums, float(xp.sum(best + xp.log(mass), dtype=xp.float64))
+
+
+def accumulate(mixture: Mixture, frames: Array, *, squares: bool = True, fused: bool = False) -> Moments:
+    """The posterior-weighted moments of ``frames`` (T, D).
+
+    ``fused`` takes a compiled loop that is about twice as fast and costs a third of a second once a process.
+    """
+    total = Moments.zero(mixture, squares=squares)
+    for run in split_runs(frames, fused):
+        sums, log_likelihood = sum_runs(mixture, [run], total.sums.shape[1], fused)
+        total += Moments(to_host(sums[0]), log_likelihood)
     return total

@@ -1,200 +1,135 @@
-"""The one compiled loop: log-likelihoods, pruning, softmax and sums, a cache-sized block of frames at a time.
+"""Alignment as one compiled loop: log-likelihoods, pruning, softmax and sums, a few frames at a time in the cache.
 
-Few Gaussians survive the beam, so the work after the matrix product is finding them. Numba does not
-vectorize a search or an exponential, so some helpers spell them in LLVM's portable vector types.
+Few Gaussians survive the beam, so the work after the product is finding them. Each step is a flat loop over all the
+survivors of a block, since short loops of unknown length are mispredicted.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from wienervox.arrays import Array
 from wienervox.gmm.mixture import Mixture
+from wienervox.simd import (
+    LANES,
+    SCAN,
+    add_scaled,
+    aligned_zeros,
+    at_least,
+    compiled,
+    inner,
+    largest,
+    round_up,
+    set_transposed,
+)
 
-_SCAN, _ADD = 64, 16  # lanes in one step of the search and of the sums
-_BLOCK = 384  # frames
-_NEVER = -1e30  # the log-likelihood of the Gaussians that pad C to a multiple of _SCAN
-
-# Numba's decorators carry no types.
-_intrinsic: Callable[[Any], Any] = intrinsic
-_compiled: Callable[[Any], Any] = njit(nogil=True, cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
-
-
-def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-    return builder.bitcast(start, ir.VectorType(ir.FloatType(), lanes).as_pointer())
-
-
-def _repeat(builder: Any, value: Any, lanes: int) -> Any:
-    vector = builder.insert_element(ir.VectorType(ir.FloatType(), lanes)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), lanes)(None))
+_NEVER = -1e30  # the log-likelihood of the Gaussians that pad C to a multiple of SCAN
 
 
-@_intrinsic
-def _largest(_: Any, array: Any, offset: Any, length: Any) -> Any:
-    """max(array.flat[offset : offset + length])"""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        best = cgutils.alloca_once_value(builder, _repeat(builder, ir.FloatType()(_NEVER), _SCAN))
-        end = builder.add(values[1], values[2])
-        with cgutils.for_range_slice(builder, values[1], end, end.type(_SCAN)) as (start, _):
-            new, old = (
-                builder.load(_lanes_at(context, builder, array, values[0], start, _SCAN), align=4),
-                builder.load(best),
-            )
-            builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), best)
-        kind = ir.FunctionType(ir.FloatType(), [best.allocated_type])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{_SCAN}f32")
-        return builder.call(reduce, [builder.load(best)], fastmath=("nnan",))
-
-    return types.float32(array, types.intp, types.intp), generate
+@inner
+def _exp(x: np.float32) -> np.float32:
+    """exp(x) for x <= 0, within 2e-6, as exp(x / 16)¹⁶ by its series. Unlike ``math.exp`` it is vectorized."""
+    x, power = (x if x > -32 else np.float32(-32)) * np.float32(1 / 16), np.float32(1)
+    for order in range(6, 0, -1):
+        power = np.float32(1) + power * x * np.float32(1 / order)
+    for _ in range(4):
+        power *= power
+    return power
 
 
-@_intrinsic
-def _above(_: Any, array: Any, offset: Any, threshold: Any) -> Any:
-    """A bit for each of array.flat[offset : offset + _SCAN] that exceeds the threshold."""
+@inner
+def _survivors(logits: Array, count: int, beam: float, best: Array, found: Array, weights: Array) -> int:
+    """List the Gaussians within the ``beam`` of each frame's ``best``, with their ``weights`` against it.
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.load(_lanes_at(context, builder, array, values[0], values[1], _SCAN), align=4)
-        return builder.bitcast(builder.fcmp_ordered(">=", lanes, _repeat(builder, values[2], _SCAN)), ir.IntType(64))
-
-    return types.uint64(array, types.intp, types.float32), generate
-
-
-@_intrinsic
-def _add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, weight: Any) -> Any:
-    """target.flat[at : at + _ADD] += weight * source.flat[start : start + _ADD]"""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = _lanes_at(context, builder, target, values[0], values[1], _ADD)
-        lanes = builder.load(_lanes_at(context, builder, source, values[2], values[3], _ADD), align=4)
-        scaled = builder.fmul(lanes, _repeat(builder, values[4], _ADD), flags=("contract",))
-        builder.store(builder.fadd(builder.load(place, align=4), scaled, flags=("contract",)), place, align=4)
-
-    return types.void(target, types.intp, source, types.intp, types.float32), generate
-
-
-@_intrinsic
-def _exponentiate(_: Any, array: Any, offset: Any, count: Any) -> Any:
-    """Replace each x <= 0 of array[offset : offset + _ADD] by exp(x), and return the sum of the first ``count``.
-
-    It is exp(x / 16)¹⁶ by seven terms of the series, which is within 2e-6.
+    ``found`` is a queue of (frame, Gaussian, bits), where the bits stand for the SCAN Gaussians from that one. Each
+    entry is narrowed to its lowest bit, and the others go to the back.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def constant(value: float) -> Any:
-            return ir.VectorType(ir.FloatType(), _ADD)([value] * _ADD)
-
-        place = _lanes_at(context, builder, array, values[0], values[1], _ADD)
-        used = builder.fcmp_ordered(
-            "<", constant(0).type(list(range(_ADD))), _repeat(builder, builder.sitofp(values[2], ir.FloatType()), _ADD)
-        )
-        x = builder.fmul(builder.load(place, align=4), constant(1 / 16))
-        x = builder.select(builder.and_(used, builder.fcmp_ordered(">", x, constant(-2))), x, constant(-2))
-        power = constant(1 / math.factorial(6))
-        for order in range(5, -1, -1):
-            scaled = builder.fmul(power, x, flags=("contract",))
-            power = builder.fadd(scaled, constant(1 / math.factorial(order)), flags=("contract",))
-        for _ in range(4):
-            power = builder.fmul(power, power)
-        builder.store(power, place, align=4)
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), power.type])
-        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{_ADD}f32")
-        return builder.call(add, [ir.FloatType()(0), power], fastmath=("reassoc",))
-
-    return types.float32(array, types.intp, types.intp), generate
+    gaussians, tail = logits.shape[1], np.uint64(0)
+    for frame in range(count):
+        best[frame] = largest(logits, frame * gaussians, gaussians)
+    for frame in range(count):
+        for start in range(0, gaussians, SCAN):
+            bits = at_least(logits, frame * gaussians + start, best[frame] - np.float32(beam))
+            found[0, tail], found[1, tail], found[2, tail] = frame, start, bits
+            tail += np.uint64(bits != 0)
+    head = np.uint64(0)
+    while head < tail:
+        owner, first, bits = found[0, head], found[1, head], found[2, head]
+        found[1, head] = gaussian = first + trailing_zeros(bits)
+        weights[head] = logits[owner, gaussian] - best[owner]
+        bits &= bits - np.uint64(1)
+        found[0, tail], found[1, tail], found[2, tail] = owner, first, bits
+        head, tail = head + np.uint64(1), tail + np.uint64(bits != 0)
+    for index in range(np.intp(tail)):
+        weights[index] = _exp(weights[index])
+    return int(np.intp(tail))
 
 
-@_intrinsic
-def _count(_: Any, bits: Any) -> Any:
-    """The number of bits that are set."""
-    return types.intp(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
-
-
-@_compiled
+@compiled
 def _sum_frames(
-    frames: Array,
-    centre: Array,
-    coefficients: Array,
-    beam: float,
-    sums: Array,
-    expanded: Array,
-    logits: Array,
-    kept: Array,
-    weights: Array,
+    frames: Array, centre: Array, coefficients: Array, beam: float, sums: Array, scratch: tuple[Array, ...]
 ) -> float:
     """Indices are unsigned where that spares Numba's test for negative ones."""
-    features, (padded, gaussians), width = frames.shape[1], coefficients.shape, sums.shape[1]
+    rows, columns, logits, best, masses, found, weights = scratch  # [1, x, x²] is in both rows and columns
+    features, (panels, terms, _), width = frames.shape[1], coefficients.shape, sums.shape[1]
     log_likelihood = 0.0
-    for first in range(0, len(frames), _BLOCK):
-        count = min(_BLOCK, len(frames) - first)
-        for row in range(count):
-            expanded[row, 0] = 1
+    for first in range(0, len(frames), LANES):
+        count = LANES if first + LANES < len(frames) else len(frames) - first
+        for frame in range(count):
             for feature in range(features):
-                value = frames[first + row, feature] - centre[feature]
-                expanded[row, np.uint64(1 + feature)] = value
-                expanded[row, np.uint64(1 + features + feature)] = value * value
-        np.dot(expanded[:count], coefficients, logits[:count])
-        for row in range(count):
-            best, survivors, mass = _largest(logits, row * gaussians, gaussians), 0, np.float32(0)
-            for start in range(0, gaussians, _SCAN):
-                bits = _above(logits, row * gaussians + start, best - np.float32(beam))
-                place, survivors = survivors, survivors + _count(bits)
-                while (
-                    bits
-                ):  # eight at a time, since a loop of unknown length is mispredicted; the excess is overwritten
-                    for step in range(8):
-                        kept[np.uint64(place + step)] = start + np.intp(trailing_zeros(bits))
-                        bits &= bits - np.uint64(1)
-                    place += 8
-            for index in range(survivors):
-                weights[index] = logits[row, np.uint64(kept[index])] - best
-            for lane in range(0, survivors, _ADD):
-                mass += _exponentiate(weights, lane, survivors - lane)
-            log_likelihood += best + math.log(mass)
-            share = np.float32(1) / mass
-            for lane in range(0, width, _ADD):
-                for index in range(survivors):
-                    _add_scaled(sums, kept[index] * width + lane, expanded, row * padded + lane, weights[index] * share)
+                value = frames[np.uint64(first + frame), feature] - centre[feature]
+                rows[frame, np.uint64(1 + feature)] = value
+                rows[frame, np.uint64(1 + features + feature)] = value * value
+        for term in range(terms):
+            for frame in range(LANES):
+                columns[term, frame] = rows[frame, term]
+        for panel in range(panels):
+            start = panel * terms * LANES
+            set_transposed(logits, panel * LANES, panels * LANES, columns, 0, coefficients, start, terms)
+        survivors = _survivors(logits, count, beam, best, found, weights)
+        for frame in range(count):
+            masses[frame] = 0
+        for index in range(survivors):
+            masses[found[0, index]] += weights[index]
+        all_masses = 1.0
+        for frame in range(count):
+            log_likelihood, all_masses = log_likelihood + best[frame], all_masses * masses[frame]
+        log_likelihood += math.log(all_masses)
+        for index in range(survivors):
+            source, target = np.intp(found[0, index]) * rows.shape[1], np.intp(found[1, index]) * width
+            posterior = weights[index] / masses[found[0, index]]
+            for lane in range(0, width, LANES):
+                add_scaled(sums, target + lane, rows, source + lane, posterior)
     return log_likelihood
 
 
-def _aligned(*shape: int, make: Any = np.zeros) -> Array:
-    """A float32 array that start on a cache line, so that no vector straddles two."""
-    spare: Array = make(math.prod(shape) + _ADD, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
-
-
-def _round_up(length: int, step: int) -> int:
-    return -(-length // step) * step
-
-
 @lru_cache(maxsize=16)
-def _padded_coefficients(mixture: Mixture) -> Array:
+def _panels(mixture: Mixture) -> Array:
+    """The coefficients of each LANES Gaussians together, (C / LANES, 2D + 1, LANES)."""
     terms, gaussians = mixture.coefficients.shape
-    coefficients = _aligned(_round_up(terms, _ADD), _round_up(gaussians, _SCAN))
-    coefficients[0] = _NEVER
-    coefficients[:terms, :gaussians] = mixture.coefficients
-    return coefficients
+    padded = np.pad(mixture.coefficients, ((0, 0), (0, round_up(gaussians, SCAN) - gaussians)))
+    padded[0, gaussians:] = _NEVER
+    panels = aligned_zeros(padded.shape[1] // LANES, terms, LANES)
+    panels[:] = padded.reshape(terms, -1, LANES).swapaxes(0, 1)
+    return panels
 
 
-def fused_moments(mixture: Mixture, frames: Array, width: int) -> tuple[Array, float]:
-    """The first ``width`` columns of the sums of [1, x, x²] over ``frames`` (T, D), and their log-likelihood."""
-    coefficients, gaussians = _padded_coefficients(mixture), len(mixture.weights)
-    if frames.shape[1] != len(mixture.centre):  # the loop checks no bounds
-        raise ValueError(f"The frames have {frames.shape[1]} features and the mixture has {len(mixture.centre)}.")
-    sums = _aligned(coefficients.shape[1], _round_up(width, _ADD))
-    spare = coefficients.shape[1] + _ADD
-    expanded, logits = _aligned(_BLOCK, len(coefficients)), _aligned(_BLOCK, len(sums), make=np.empty)
-    scratch = expanded, logits, np.empty(spare, np.intp), _aligned(spare)
-    frames = np.require(frames, np.float32, ["C", "W"])  # one signature, so one compilation
-    log_likelihood = _sum_frames(frames, mixture.centre, coefficients, float(mixture.beam), sums, *scratch)
-    return sums[:gaussians, :width], log_likelihood
+def fused_moments(mixture: Mixture, runs: Sequence[Array], width: int) -> tuple[Array, float]:
+    """As ``alignment.sum_runs``."""
+    panels, log_likelihood = _panels(mixture), 0.0
+    gaussians, terms = len(panels) * LANES, panels.shape[1]
+    sums, rows = aligned_zeros(len(runs), gaussians, round_up(width)), aligned_zeros(LANES, round_up(terms))
+    rows[:, 0] = 1
+    by_frame = aligned_zeros(terms, LANES), aligned_zeros(LANES, gaussians), *np.empty((2, LANES), np.float32)
+    by_survivor = np.empty((3, LANES * gaussians + LANES), np.uint64), np.empty(LANES * gaussians, np.float32)
+    scratch = rows, *by_frame, *by_survivor
+    for run, own in zip(runs, sums, strict=True):
+        if run.shape[1] != len(mixture.centre):  # the loop checks no bounds
+            raise ValueError(f"The frames have {run.shape[1]} features and the mixture has {len(mixture.centre)}.")
+        frames = np.ascontiguousarray(run, np.float32).view()
+        frames.flags.writeable = False  # one signature, so one compilation
+        log_likelihood += _sum_frames(frames, mixture.centre, panels, float(mixture.beam), own, scratch)
+    return sums[:, : len(mixture.weights), :width], log_likelihood

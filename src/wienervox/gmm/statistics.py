@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from wienervox.arrays import Array, Rows, sum_groups
-from wienervox.gmm.alignment import accumulate
+from wienervox.device import on_numpy, to_device, to_host
+from wienervox.gmm.alignment import split_runs, sum_runs
 from wienervox.gmm.mixture import Mixture
+
+_MOST_FRAMES = 49152  # that wait to be aligned
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,10 @@ class Statistics(Rows):
         """The number of frames in each cut, (B,)."""
         return np.asarray(self.counts.sum(axis=1))
 
+    def on_device(self) -> Self:
+        """The same on the device in use."""
+        return type(self)(to_device(self.counts), to_device(self.sums))
+
     def summed(self, sizes: Array) -> Self:
         """The sums over consecutive groups of ``sizes`` (G,) cuts."""
         return type(self)(sum_groups(self.counts, sizes), sum_groups(self.sums, sizes))
@@ -45,16 +52,47 @@ class Statistics(Rows):
         return type(self)(self.counts * gains, self.sums * gains[:, :, None])
 
 
-def add_frames(total: Statistics, row: int, ubm: Mixture, frames: Array, *, fused: bool = False) -> None:
-    """Add ``frames`` (T, D) to one cut of ``total``, in place. ``fused`` is as in ``accumulate``."""
-    (means, scales), moments = ubm.standard, accumulate(ubm, frames, squares=False, fused=fused).sums
-    total.counts[row] += moments[:, 0]
-    total.sums[row] += (moments[:, 1:] - moments[:, :1] * means) * scales
+class Collector:
+    """Adds frames to the statistics of B ``cuts``. ``fused`` is as in ``accumulate``.
+
+    Frames wait until there are enough to keep the device busy, or to spread the compiled loop's overhead.
+    """
+
+    def __init__(self, ubm: Mixture, cuts: int, *, fused: bool = False) -> None:
+        self._ubm, self._fused, self._total = ubm, fused, Statistics.zeros(cuts, *ubm.means.shape)
+        self._rows: list[int] = []
+        self._runs: list[Array] = []
+        self._most = 32 if not on_numpy() else 4 if fused else 1
+
+    def add(self, row: int, frames: Array) -> None:
+        """Add ``frames`` (T, D) to one cut."""
+        for run in split_runs(frames, self._fused):
+            self._rows.append(row)
+            self._runs.append(run)
+            if len(self._runs) == self._most or sum(map(len, self._runs)) > _MOST_FRAMES:
+                self._align()
+
+    def statistics(self) -> Statistics:
+        """Those of all the frames so far."""
+        if self._runs:
+            self._align()
+        return self._total
+
+    def _align(self) -> None:
+        means, scales = map(to_device, self._ubm.standard)
+        moments, _ = sum_runs(self._ubm, self._runs, 1 + means.shape[1], self._fused)
+        sums = moments[:, :, :1] * -means
+        sums += moments[:, :, 1:]
+        sums *= scales
+        for row, counts, own in zip(self._rows, to_host(moments[:, :, 0]), to_host(sums), strict=True):
+            self._total.counts[row] += counts
+            self._total.sums[row] += own
+        self._rows, self._runs = [], []
 
 
 def collect_statistics(ubm: Mixture, cuts: Sequence[Array], *, fused: bool = False) -> Statistics:
     """The statistics of each cut's frames (T, D)."""
-    total = Statistics.zeros(len(cuts), *ubm.means.shape)
+    collector = Collector(ubm, len(cuts), fused=fused)
     for row, frames in enumerate(cuts):
-        add_frames(total, row, ubm, frames, fused=fused)
-    return total
+        collector.add(row, frames)
+    return collector.statistics()

@@ -7,7 +7,7 @@ import numpy as np
 
 from wienervox.errors import AudioError
 from wienervox.frontend.cepstra import FrontEnd
-from wienervox.gmm import Mixture, Statistics, add_frames
+from wienervox.gmm import Collector, Mixture, Statistics
 from wienervox.parallel import map_shards, slices
 from wienervox.pipeline.features import AnySource, check_dimension, plan, read_frames, stamp_source
 from wienervox.pipeline.stored_frames import StoredFrames
@@ -52,16 +52,15 @@ def align(
     sources: Sequence[AnySource], aligners: Sequence[Aligner], *, fused: bool = False
 ) -> tuple[list[Statistics], dict[int, AudioError]]:
     """The statistics of ``sources`` under each aligner, in memory, and the error of each unusable cut."""
-    totals, problems = [Statistics.zeros(len(sources), *aligner.shape) for aligner in aligners], {}
+    collectors, problems = [Collector(aligner.ubm, len(sources), fused=fused) for aligner in aligners], {}
     for row, pieces in read_frames(sources, [aligner.front_end for aligner in aligners]):
         try:
             for piece in pieces:
-                for total, aligner, frames in zip(totals, aligners, piece, strict=True):
-                    checked = check_dimension(sources[row], frames, aligner.shape[1])
-                    add_frames(total, row, aligner.ubm, checked, fused=fused)
+                for collector, aligner, frames in zip(collectors, aligners, piece, strict=True):
+                    collector.add(row, check_dimension(sources[row], frames, aligner.shape[1]))
         except AudioError as error:
             problems[row] = error
-    return totals, problems
+    return [collector.statistics() for collector in collectors], problems
 
 
 def _align_shard(
@@ -105,11 +104,11 @@ def _align_stored(frames: StoredFrames, shared: tuple[Aligner, str, bool]) -> st
     aligner, aligner_key, fused = shared
     key = make_key("statistics", frames.key, aligner_key)
     if frames.work.load_array(key) is None:
-        total = Statistics.zeros(len(frames), *aligner.shape)
+        collector = Collector(aligner.ubm, len(frames), fused=fused)
         for row in range(len(frames)):
             for piece in frames.pieces(row):
-                add_frames(total, row, aligner.ubm, piece, fused=fused)
-        save_statistics(frames.work, key, total)
+                collector.add(row, piece)
+        save_statistics(frames.work, key, collector.statistics())
     return key
 
 

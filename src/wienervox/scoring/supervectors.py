@@ -65,10 +65,9 @@ def channel_tests(channel: Covariance, statistics: Statistics) -> ChannelTests:
     """Prepare ``statistics`` for ``channel_scores``."""
     discounted = channel.discount(statistics)
     precisions, sides = normal_equations(channel, discounted)
-    projected = to_host(sides[:, 0]).copy()
-    solve(precisions, sides, invert=True)
+    solve(precisions, sides[:, :0], 1, moments=True)
     inverse = to_host(unpack(precisions, channel.rank))
-    return ChannelTests(discounted.counts, discounted.sums, projected, inverse, statistics.frames)
+    return ChannelTests(discounted.counts, discounted.sums, to_host(sides[:, 0]), inverse, statistics.frames)
 
 
 def channel_scores(
@@ -86,7 +85,7 @@ def channel_scores(
     if ppca:
         again = statistics.scaled(channel.diagonal * tests.counts)
         precisions, sides = normal_equations(Covariance.of(channel.loading), again)
-        grams = unpack(precisions, rank) - to_device(np.eye(rank, dtype=np.float32))
+        grams = unpack(precisions, rank)
         weights += ivector * channel.diagonal * tests.counts
     scores = to_host(product(models.gaussian, gaussian_tests(statistics.scaled(weights)).T)) if weights.any() else 0
     quadratic = np.empty((len(tests), len(models)), np.float32)

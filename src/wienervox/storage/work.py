@@ -23,7 +23,7 @@ from wienervox.storage.atomic import atomic_path, remove_unfinished
 _FOLDER, _LOCK = "wienervox-work", "lock"
 _OURS = re.compile(r"[a-z]+-[0-9a-f]{24}\.\w+")
 _TRIES = 20
-_REVISION = 1  # raise it when the same inputs and settings come to give other features or models
+_REVISION = 2  # raise it when the same inputs and settings come to give other features or models
 
 
 def make_key(kind: str, *causes: object) -> str:

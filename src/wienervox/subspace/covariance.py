@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.device import device_name, to_device, zeros
+from wienervox.device import device_name, to_device
 from wienervox.gmm.statistics import Statistics
-from wienervox.subspace.packed import add_grams
+from wienervox.subspace.packed import grams
 
 _making = Lock()
 
@@ -57,9 +57,8 @@ class Covariance:
         """W as (C D, R) and each W_cᵀ W_c packed, (C, P), on the device in use. They are made once."""
         with _making:
             if device_name() not in self._on_device:
-                loading, grams = to_device(self.loading), zeros(len(self.loading), self.rank * (self.rank + 1) // 2)
-                add_grams(grams, loading)
-                self._on_device[device_name()] = loading.reshape(-1, self.rank), grams
+                loading = to_device(self.loading)
+                self._on_device[device_name()] = loading.reshape(-1, self.rank), grams(loading)
         return self._on_device[device_name()]
 
     def gains(self, counts: Array) -> Array:

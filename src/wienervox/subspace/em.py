@@ -16,7 +16,7 @@ from wienervox.device import namespace, to_device, to_host, zeros
 from wienervox.gmm.statistics import Statistics
 from wienervox.products import product
 from wienervox.subspace.covariance import Covariance
-from wienervox.subspace.packed import add_grams, diagonal_places, solve, unpack
+from wienervox.subspace.packed import diagonals, solve, unpack
 from wienervox.subspace.posterior import normal_equations
 
 _RIDGE = 1e-6  # of the mean diagonal; keeps float32's Cholesky alive for a Gaussian that few cuts reach
@@ -57,7 +57,8 @@ class Accumulator:
             self.cuts += other.cuts
         else:
             counts, sums = other.discounted.counts, other.discounted.sums
-            product(np.pad(counts, ((0, 0), (0, 1)), constant_values=1).T, other.moments, add_to=self.moments)
+            weights = namespace().concat([counts, namespace().ones_like(counts[:, :1])], axis=1)
+            product(weights.T, other.moments, add_to=self.moments)
             product(sums.reshape(len(sums), -1).T, other.factors, add_to=self.cross)
             self.cuts += len(counts)
         self.objective += other.objective
@@ -66,22 +67,20 @@ class Accumulator:
 
 def expect(covariance: Covariance, statistics: Statistics) -> Expectations:
     """The E-step for one block of cuts. Add the result to an ``Accumulator``."""
-    discounted = covariance.discount(statistics)
+    discounted = covariance.discount(statistics).on_device()
     moments, factors = normal_equations(covariance, discounted)
     sides = to_host(factors).astype(np.float64)
-    log_determinants = solve(moments, factors, invert=True)
-    add_grams(moments, factors)
+    log_determinants = solve(moments, factors, 1, moments=True)
     objective = 0.5 * float((sides * to_host(factors)).sum() - log_determinants.sum())
     return Expectations(discounted, factors[:, 0], moments, objective)
 
 
 def maximize(covariance: Covariance, total: Accumulator) -> Covariance:
-    """The M-step and the minimum-divergence step. It uses up ``total``, whose arrays are factored in place."""
+    """The M-step and the minimum-divergence step. It uses up ``total``, which is solved in place."""
     gaussians, features, rank = covariance.loading.shape
-    moments, loading, places = to_device(total.moments), to_device(total.cross), diagonal_places(rank)
+    moments, loading = to_device(total.moments), to_device(total.cross)
     second_moment = to_host(unpack(moments[-1:], rank))[0].astype(np.float64) / total.cuts
-    weighted = moments[:-1]
-    weighted[:, places] += _RIDGE * namespace().mean(weighted[:, places], axis=1, keepdims=True) + 1e-6
-    solve(weighted, loading.reshape(gaussians, features, rank))
+    ridges = _RIDGE * diagonals(moments[:-1], rank).mean(axis=1) + 1e-6
+    solve(moments[:-1], loading.reshape(gaussians, features, rank), ridges)
     rescaled = product(loading, np.linalg.cholesky(second_moment).astype(np.float32))
     return Covariance(to_host(rescaled).reshape(gaussians, features, rank), covariance.diagonal)

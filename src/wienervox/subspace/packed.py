@@ -1,128 +1,129 @@
-"""Batches of symmetric R × R matrices, each packed into P = R (R + 1) / 2 numbers.
+"""Batches of symmetric R × R matrices, each packed into P = R (R + 1) / 2 numbers: its upper triangle, row by row.
 
-The layout is LAPACK's rectangular full packed format, which it factors and inverts in place at the speed of matrix
-products, so nothing is unpacked on the way. This is also the one place where NumPy and torch need different calls.
+A large batch on NumPy goes through the compiled loop of ``fused``. A small one, which would not repay loading that,
+and any batch on torch are unpacked for the library's own routines.
 """
 
-import ctypes
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.device import namespace, on_numpy, to_device, to_host
+from wienervox.device import empty, exclusive, namespace, on_numpy, to_device, to_host
 from wienervox.errors import TrainingError
-from wienervox.parallel import for_slices
+from wienervox.parallel import for_slices, slices
 
-_NORMAL, _LOWER = ctypes.c_char_p(b"N"), ctypes.c_char_p(b"L")
-_ONE, _ZERO = ctypes.byref(ctypes.c_float(1)), ctypes.byref(ctypes.c_float(0))
-
-
-@cache
-def _lapack(name: str, arguments: int) -> Any:
-    """A routine from SciPy's table for Cython. Its Python wrappers hold the GIL, and ctypes releases it."""
-    from scipy.linalg import cython_lapack
-
-    capsule = cython_lapack.__pyx_capi__[name]
-    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address_of(capsule, name_of(capsule)))
-
-
-def _integer(value: int) -> Any:
-    return ctypes.byref(ctypes.c_int(value))
-
-
-def _addresses(batch: Array) -> range:
-    if batch.dtype != np.float32 or not batch.flags.c_contiguous:
-        raise ValueError("LAPACK takes contiguous float32 arrays here.")
-    step = batch[:1].nbytes
-    return range(batch.ctypes.data, batch.ctypes.data + len(batch) * step, step)
-
-
-def _per_task(rank: int) -> int:
-    return max(4, min(256, 10**9 // (rank + 50) ** 3))
+_WORTH_COMPILING = 16  # matrices
+_UNPACKED = 2**28  # numbers at once
 
 
 @cache
 def _layout(rank: int) -> tuple[Array, Array]:
     """For each of the P packed places, its flat index in the full matrix; and for each of the R², its packed place."""
-    from scipy.linalg.lapack import dtrttf
-
-    flat = dtrttf(np.arange(rank * rank, dtype=np.float64).reshape(rank, rank), transr="N", uplo="L")[0].astype(np.intp)
-    places = np.zeros((rank, rank), np.intp)
-    places.flat[flat] = np.arange(len(flat))
-    return flat, np.maximum(places, places.T)
+    rows, columns = np.triu_indices(rank)
+    places = np.empty((rank, rank), np.intp)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return rows * rank + columns, places
 
 
-def diagonal_places(rank: int) -> Any:
-    """Where the diagonal lies in a packed matrix, (R,)."""
-    return to_device(_layout(rank)[1].diagonal().copy())
+def _take(values: Any, columns: Array) -> Any:
+    return namespace().take(values, to_device(columns), axis=1)
 
 
 def pack(matrices: Any) -> Any:
     """(B, R, R) to (B, P)."""
-    return matrices.reshape(len(matrices), -1)[:, to_device(_layout(matrices.shape[1])[0])]
+    return _take(matrices.reshape(len(matrices), -1), _layout(matrices.shape[1])[0])
 
 
 def unpack(packed: Any, rank: int) -> Any:
     """(B, P) to (B, R, R)."""
-    return namespace().take(packed, to_device(_layout(rank)[1].ravel()), axis=1).reshape(-1, rank, rank)
+    return _take(packed, _layout(rank)[1].ravel()).reshape(-1, rank, rank)
 
 
-def add_grams(packed: Any, factors: Any) -> None:
-    """Add AᵀA to each of ``packed`` (B, P), for A in ``factors`` (B, K, R)."""
-    count, depth, rank = factors.shape
-    if not on_numpy():
-        for start in range(0, count, 64):
-            packed[start : start + 64] += pack(factors[start : start + 64].mT @ factors[start : start + 64])
-        return
-    update, size, inner = _lapack("ssfrk", 10), _integer(rank), _integer(depth)
-
-    def run(part: slice) -> None:
-        for target, factor in zip(_addresses(packed[part]), _addresses(factors[part]), strict=True):
-            update(_NORMAL, _LOWER, _NORMAL, size, inner, _ONE, factor, size, _ONE, target)
-
-    for_slices(run, count, 4 * _per_task(rank))
+def diagonals(packed: Any, rank: int) -> Array:
+    """(B, P) to (B, R), on the host."""
+    return to_host(_take(packed, _layout(rank)[1].diagonal()))
 
 
-def solve(packed: Any, sides: Any, *, invert: bool = False) -> Array:
-    """Replace ``sides`` (B, K, R) by K⁻¹ times them, for the positive definite K in ``packed`` (B, P).
+def _compiled(count: int) -> bool:
+    return on_numpy() and count >= _WORTH_COMPILING
 
-    ``packed`` is overwritten: with K⁻¹ if ``invert``. Returns log |K|, (B,).
+
+def _per_task(rank: int) -> int:
+    return max(4, min(256, 2 * 10**9 // (rank + 50) ** 3))
+
+
+def grams(factors: Any) -> Any:
+    """AᵀA packed, (B, P), for each A in ``factors`` (B, K, R)."""
+    count, _, rank = factors.shape
+    packed = empty(count, rank * (rank + 1) // 2)
+    if _compiled(count):
+        from wienervox.subspace.fused import fused_grams
+
+        for_slices(lambda part: fused_grams(factors[part], packed[part]), count, 2 * _per_task(rank))
+    else:
+        for part in slices(count, _UNPACKED // rank**2):
+            packed[part] = pack(factors[part].mT @ factors[part])
+    return packed
+
+
+def _cholesky(matrices: Any) -> Any:
+    """L with L Lᵀ = K. Its diagonal holds a NaN if K has no such factor."""
+    if on_numpy():
+        try:
+            return np.linalg.cholesky(matrices)
+        except np.linalg.LinAlgError:
+            return np.full_like(matrices, np.nan)
+    import torch
+
+    lower, failed = torch.linalg.cholesky_ex(matrices)
+    lower[:, 0, 0].masked_fill_(failed != 0, np.nan)
+    return lower
+
+
+def _substitute(triangles: Any, sides: Any, *, lower: bool) -> Any:
+    if on_numpy():
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(triangles, sides, lower=lower, check_finite=False)
+    import torch
+
+    return torch.linalg.solve_triangular(triangles, sides, upper=not lower)
+
+
+def _solve_unpacked(packed: Any, added: Array, sides: Any, moments: bool) -> Array:
+    xp, (count, _, rank) = namespace(), sides.shape
+    matrices = unpack(packed, rank)
+    matrices.reshape(count, -1)[:, :: rank + 1] += to_device(added[:, None])
+    lower = _cholesky(matrices)
+    del matrices
+    sides[:] = _substitute(lower.mT, _substitute(lower, sides.mT, lower=True), lower=False).mT
+    if moments:
+        identity = xp.broadcast_to(to_device(np.eye(rank, dtype=np.float32)), lower.shape)
+        packed[:] = grams(xp.concat([_substitute(lower, identity, lower=True), sides], axis=1))
+    return to_host(2 * xp.sum(xp.log(xp.linalg.diagonal(lower)), axis=1, dtype=xp.float64))
+
+
+def solve(packed: Any, sides: Any, added: float | Array, *, moments: bool = False) -> Array:
+    """Replace ``sides`` (B, K, R) by z = K⁻¹ times them, for K = ``packed`` (B, P) plus ``added`` (B,) times I.
+
+    With ``moments``, ``packed`` is replaced by K⁻¹ + Σ z zᵀ. Returns log |K|, (B,).
     """
-    count, depth, rank = sides.shape
-    if not on_numpy():
-        import torch
+    count, _, rank = sides.shape
+    each, log_determinants = np.full(count, added, np.float32), np.empty(count)
+    if _compiled(count):
+        from wienervox.subspace.fused import fused_solve
 
-        lower, failed = torch.linalg.cholesky_ex(unpack(packed, rank))
-        _check(bool(failed.any()))
-        sides[:] = torch.cholesky_solve(sides.mT, lower).mT
-        if invert:
-            packed[:] = pack(torch.cholesky_inverse(lower))
-        return to_host(2 * lower.diagonal(dim1=1, dim2=2).double().log().sum(dim=1))
-    factor, substitute, inverse = _lapack("spftrf", 5), _lapack("spftrs", 8), _lapack("spftri", 5)
-    size, columns, places = _integer(rank), _integer(depth), diagonal_places(rank)
-    pivots = np.empty((count, rank), np.float32)
+        method, size = fused_solve, _per_task(rank)
+    else:
+        method, size = _solve_unpacked, _UNPACKED // rank**2
 
     def run(part: slice) -> None:
-        status = ctypes.c_int(0)
-        report, rows = ctypes.byref(status), range(part.start, part.stop)
-        for row, matrix, side in zip(rows, _addresses(packed[part]), _addresses(sides[part]), strict=True):
-            factor(_NORMAL, _LOWER, size, matrix, report)
-            _check(status.value != 0)
-            substitute(_NORMAL, _LOWER, size, columns, matrix, side, size, report)
-            pivots[row] = packed[row][places]
-            if invert:
-                inverse(_NORMAL, _LOWER, size, matrix, report)
+        with exclusive():
+            log_determinants[part] = method(packed[part], each[part], sides[part], moments)
 
-    for_slices(run, count, _per_task(rank))
-    return np.asarray(2 * np.log(pivots).sum(axis=1, dtype=np.float64))
-
-
-def _check(failed: bool) -> None:
-    if failed:
+    for_slices(run, count, size)
+    if not np.isfinite(log_determinants).all():
         raise TrainingError("The statistics are too uneven for this subspace. Check the features, or lower its rank.")
+    return log_determinants

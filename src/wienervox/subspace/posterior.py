@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.device import to_host
+from wienervox.device import on_numpy, to_host
 from wienervox.gmm.statistics import Statistics
 from wienervox.parallel import slices
 from wienervox.products import product
 from wienervox.subspace.covariance import Covariance
-from wienervox.subspace.packed import diagonal_places, solve
+from wienervox.subspace.packed import solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +61,14 @@ def expand(covariance: Covariance, factors: Array) -> Array:
 
 
 def normal_equations(covariance: Covariance, discounted: Statistics) -> tuple[Any, Any]:
-    """K packed, (B, P), and Wᵀ G f, (B, 1, R), on the device in use. Each is one matrix product for all the cuts."""
+    """K − I packed, (B, P), and Wᵀ G f, (B, 1, R), on the device in use. Each is one product for all the cuts."""
     loading, grams = covariance.operands()
-    precisions = product(discounted.counts, grams)
-    precisions[:, diagonal_places(covariance.rank)] += 1
-    return precisions, product(discounted.sums.reshape(len(discounted), -1), loading)[:, None]
+    return product(discounted.counts, grams), product(discounted.sums.reshape(len(discounted), -1), loading)[:, None]
 
 
 def cuts_per_block(rank: int) -> int:
-    """How many cuts to treat at once: enough for fast products, in about 200 MB of precisions."""
-    return max(64, min(512, 10**8 // max(rank, 1) ** 2))
+    """How many cuts to treat at once: enough for fast products, in about 200 MB of precisions on a CPU."""
+    return max(64, min(512, 10**8 // max(rank, 1) ** 2)) * (1 if on_numpy() else 2)
 
 
 def posterior(covariance: Covariance, statistics: Statistics) -> Posterior:
@@ -78,6 +76,6 @@ def posterior(covariance: Covariance, statistics: Statistics) -> Posterior:
     factors = np.zeros((len(statistics), covariance.rank), np.float32)
     for block in slices(len(statistics), cuts_per_block(covariance.rank)) if covariance.rank else ():
         precisions, sides = normal_equations(covariance, covariance.discount(statistics[block]))
-        solve(precisions, sides)
+        solve(precisions, sides, 1)
         factors[block] = to_host(sides[:, 0])
     return Posterior(covariance, statistics, factors)
