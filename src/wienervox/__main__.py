@@ -1,7 +1,5 @@
 """``python -m wienervox``."""
 
-import sys
+from wienervox.cli import run
 
-from wienervox.cli import main
-
-sys.exit(main())
+run()

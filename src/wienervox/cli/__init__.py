@@ -3,10 +3,12 @@
 Command modules import the library inside their functions, so that ``--help`` stays quick.
 """
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from wienervox.errors import WienervoxError
 from wienervox.progress import show_progress
@@ -39,3 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Stopped.", file=sys.stderr)
         return 130
     return 0
+
+
+def run() -> NoReturn:
+    """``main`` as a whole process, which spends no time on collecting the objects that imports make."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from wienervox.arrays import Array, join, spans
-from wienervox.parallel import map_shards, slices
+from wienervox.parallel import map_reduce, slices
 from wienervox.pipeline.stored_frames import StoredFrames
 from wienervox.progress import stage
 from wienervox.subspace import Covariance, posterior
@@ -52,15 +52,20 @@ class Groups:
         return np.where(lowest == highest, lowest, 0)
 
 
-def _extract_block(rows: slice, shared: tuple[Covariance, StatisticsSource]) -> Array:
-    return posterior(shared[0], shared[1][rows]).factors
+def _extract_block(rows: slice, shared: tuple[Covariance, StatisticsSource]) -> list[Array]:
+    return [posterior(shared[0], shared[1][rows]).factors]
+
+
+def _no_blocks(_: object) -> list[Array]:
+    return []
 
 
 def extract_vectors(extractor: Covariance, statistics: StatisticsSource) -> Array:
     """The i-vectors (B, R) of Eq. 25."""
-    blocks = slices(len(statistics), min(cuts_per_block(extractor.rank), 256))
+    blocks = slices(len(statistics), cuts_per_block(extractor.rank))
     with stage("i-vectors"):
-        return np.asarray(join(list(map_shards(_extract_block, blocks, (extractor, statistics), "i-vectors"))))
+        found = map_reduce(_extract_block, blocks, (extractor, statistics), _no_blocks, "i-vectors", wide=True)
+    return np.asarray(join(found))
 
 
 @dataclass(frozen=True, eq=False)

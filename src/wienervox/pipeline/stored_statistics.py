@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from wienervox.arrays import Array, spans
-from wienervox.errors import ResourceError
 from wienervox.gmm import Statistics
 from wienervox.parallel import for_slices, map_shards, slices
 from wienervox.storage.work import Work, make_key
@@ -39,13 +39,13 @@ class StoredStatistics:
 
         def read(part: slice) -> None:
             for group in groups[part]:
-                shard = self.work.load_array(self.keys[places[group[0], 0]])
-                if shard is None:
-                    raise ResourceError(f"Files have gone from {self.work.folder} during the run. Run it again.")
-                for target, row in zip(group.tolist(), places[group, 1].tolist(), strict=True):
-                    counts[target], sums[target] = shard[row, :gaussians], shard[row, gaussians:].reshape(self.shape)
+                shard, stored = self.work.require_array(self.keys[places[group[0], 0]]), places[group, 1]
+                breaks = np.flatnonzero((np.diff(group) != 1) | (np.diff(stored) != 1)) + 1
+                for first, stop in pairwise([0, *breaks.tolist(), len(group)]):
+                    run, target = shard[stored[first] :][: stop - first], slice(group[first], group[stop - 1] + 1)
+                    counts[target], sums[target] = run[:, :gaussians], run[:, gaussians:].reshape(-1, *self.shape)
 
-        for_slices(read, len(groups), max(len(groups) // 4, 1))
+        for_slices(read, len(groups), max(len(groups) // 16, 2))
         return Statistics(counts, sums)
 
     @property

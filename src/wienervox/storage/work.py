@@ -64,6 +64,12 @@ class Work:
             return np.asarray(np.load(self.path(key, "npy"), mmap_mode="r"))
         return None
 
+    def require_array(self, key: str) -> Array:
+        """``load_array`` for one that this job has made."""
+        if (array := self.load_array(key)) is None:
+            raise ResourceError(f"Files have gone from {self.folder} during the run. Run it again.")
+        return array
+
     def save_json(self, key: str, value: Any) -> None:
         """Keep ``value`` under ``key``."""
         with self.writing(key, "json") as file:

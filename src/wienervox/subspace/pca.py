@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.device import to_host, zeros
+from wienervox.device import namespace, to_device, to_host, zeros
 from wienervox.products import product
 from wienervox.subspace.covariance import Covariance
 
@@ -30,16 +30,16 @@ class Sketch:
         """The sketch of no offsets."""
         return cls(zeros(dimension, width))
 
-    def __iadd__(self, other: "Sketch | tuple[Array, Any]") -> Self:
+    def __iadd__(self, other: "Sketch | tuple[Any, Any]") -> Self:
         """Add another sketch, or a block's offsets X (B, C D) and weights Ω or X Q (B, K)."""
         if isinstance(other, Sketch):
             self.image += other.image
             self.squares += other.squares
             self.rows += other.rows
         else:
-            offsets, weights = other
+            offsets, weights = map(to_device, other)
             product(offsets.T, weights, add_to=self.image)
-            self.squares += float(np.vecdot(offsets, offsets).sum(dtype=np.float64))
+            self.squares += float(to_host(namespace().vecdot(offsets, offsets)).sum(dtype=np.float64))
             self.rows += len(offsets)
         return self
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.parallel import map_reduce, slices
+from wienervox.device import block_size, empty, namespace
+from wienervox.parallel import for_slices, map_reduce, slices
 from wienervox.products import product
 from wienervox.storage.work import Work, make_key
 from wienervox.subspace import Accumulator, Covariance, expect, maximize, pca
@@ -18,10 +19,16 @@ _OVERSAMPLING = 20  # columns beyond the rank, which make the last components ac
 _Sketching = tuple[StatisticsSource, float, Array | None, tuple[int, int], int]
 
 
-def _sketch_block(rows: slice, shared: _Sketching) -> tuple[Array, Any]:
+def _sketch_block(rows: slice, shared: _Sketching) -> tuple[Any, Any]:
     source, relevance, basis, (_, width), seed = shared
-    block = source[rows]
-    offsets = (block.sums / (block.counts[:, :, None] + np.float32(relevance))).reshape(len(block), -1)
+    block = source[rows].on_device()
+    offsets = empty(*block.sums.shape)
+
+    def adapt(part: slice) -> None:
+        namespace().divide(block.sums[part], block.counts[part, :, None] + relevance, out=offsets[part])
+
+    for_slices(adapt, len(block), block_size(64))
+    offsets = offsets.reshape(len(block), -1)
     if basis is None:
         return offsets, np.random.default_rng([seed, rows.start]).standard_normal((len(block), width), np.float32)
     return offsets, product(offsets, basis)

@@ -6,7 +6,6 @@ import numpy as np
 
 from wienervox import gmm
 from wienervox.arrays import Array
-from wienervox.errors import ResourceError
 from wienervox.parallel import map_reduce, map_shards, slices
 from wienervox.pipeline.alignment import worth_fusing
 from wienervox.pipeline.stored_frames import StoredFrames
@@ -32,15 +31,14 @@ def _store_sample(frames: StoredFrames, count: int, seed: int) -> str:
     key = make_key("sample", frames.key, count, seed)
     if frames.work.load_array(key) is None:
         shards = [frames.select(part) for part in slices(len(frames), 128)]
-        sample = np.concatenate(list(map_shards(_sample_shard, shards, min(count / frames.lengths.sum(), 1.0))))
-        frames.work.save_array(key, sample.take(np.random.default_rng(seed).permutation(len(sample)), axis=0))
+        share = min(count / frames.lengths.sum(), 1.0)
+        ends = np.cumsum([np.ceil(shard.lengths.sum() * share) for shard in shards], dtype=int)
+        sample, places = np.empty((ends[-1], frames.dimension), np.float32), np.empty(ends[-1], np.intp)
+        places[np.random.default_rng(seed).permutation(len(places))] = np.arange(len(places))
+        for taken, own in zip(map_shards(_sample_shard, shards, share), np.split(places, ends[:-1]), strict=True):
+            sample[own] = taken
+        frames.work.save_array(key, sample)
     return key
-
-
-def _sample(work: Work, key: str) -> Array:
-    if (sample := work.load_array(key)) is None:
-        raise ResourceError(f"Files have gone from {work.folder} during the run. Run it again.")
-    return sample
 
 
 _Shared = tuple[gmm.Mixture, Work, str, bool]
@@ -48,7 +46,7 @@ _Shared = tuple[gmm.Mixture, Work, str, bool]
 
 def _accumulate(part: slice, shared: _Shared) -> gmm.Moments:
     mixture, work, key, fused = shared
-    return gmm.accumulate(mixture, _sample(work, key)[part], fused=fused)
+    return gmm.accumulate(mixture, work.require_array(key)[part], fused=fused)
 
 
 def _zero(shared: _Shared) -> gmm.Moments:
@@ -59,7 +57,7 @@ def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed:
     """A UBM of that many ``gaussians``. It goes on from the last pass kept in the work folder."""
     with stage("UBM"):
         work, sample_key = frames.work, _store_sample(frames, gaussians * settings.frames_per_gaussian, seed)
-        sample = _sample(work, sample_key)
+        sample = work.require_array(sample_key)
         mixture = gmm.single_gaussian(sample[:20000], settings.beam)
         floor, fused = mixture.variances[0] * settings.variance_floor, worth_fusing(10 * len(sample), gaussians)
         sizes = sorted({min(2**power, gaussians) for power in range(1, gaussians.bit_length() + 1)})
