@@ -24,10 +24,12 @@ def rng(request):
     return np.random.default_rng(request.param)
 
 
-@pytest.fixture(params=["cpu", "torch:cpu"])
+@pytest.fixture(params=["cpu", "torch:cpu", "cuda"])
 def device(request):
-    """Runs a test on NumPy and, if it is installed, on torch."""
+    """Runs a test on NumPy and, where they are there, on torch and on a GPU."""
     if request.param != "cpu":
-        pytest.importorskip("torch")
+        torch = pytest.importorskip("torch")
+        if request.param == "cuda" and not torch.cuda.is_available():
+            pytest.skip("there is no GPU")
     with use_device(request.param):
         yield request.param

@@ -29,7 +29,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from child import call
-from rows import ONE_WORKER, OURS, PEERS, ROWS
+from rows import ON_CPU, ONE_WORKER, OURS, PEERS, ROWS
 
 SIZES = {
     "gaussians": (512, "in the UBM"),
@@ -61,6 +61,7 @@ def read_options():
     add("--enroll", type=absolute, action="append", default=[], help="lines of 'model cut cut ...'")
     add("--stage", action="append", choices=ROWS, metavar="NAME", help="a row; by default all:\n" + "\n".join(ROWS))
     add("--ours", action="store_true", help="run no peer")
+    add("--device", default="cpu", help="run our dense rows on cuda or cuda:N, beside our CPU")
     add("--peer-python", type=program, default=sys.executable, help="the Python that has the peers")
     add("--compiled", action="store_true", help="let whole commands use Numba's cache, as all runs but the first do")
     add("--work", type=absolute, help="keep the rows' inputs (some GB) in this folder, for later runs too")
@@ -88,7 +89,10 @@ def describe_job(options, parent):
 
 def measure(job, name, side):
     """One side's result in one row, or None if it fails."""
-    module, function = ROWS[name].homes.get(side, "ours" if side == OURS else side.lower()), name.replace("-", "_")
+    if side == ON_CPU or not ROWS[name].dense:
+        job = SimpleNamespace(**vars(job) | {"device": "cpu"})
+    who = OURS if side == ON_CPU else side
+    module, function = ROWS[name].homes.get(who, "ours" if who == OURS else who.lower()), name.replace("-", "_")
     if side == ONE_WORKER:
         function = "one_worker"
     try:
@@ -108,8 +112,9 @@ def main():
         job = describe_job(options, temporary)
         machine = call(job, "machine", "describe")
         peers = {} if job.ours else call(job, "machine", "peer_versions", job.peer_python)
+        present = [OURS, ONE_WORKER, *peers, *[ON_CPU] * (job.device != "cpu")]
         results = {
-            name: {side: measure(job, name, side) for side in row.sides if side in (OURS, ONE_WORKER, *peers)}
+            name: {side: measure(job, name, side) for side in row.sides if side in present}
             for name, row in ROWS.items()
             if name in (job.stage or ROWS)
         }

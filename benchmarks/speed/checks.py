@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from rows import OURS, RELEVANCE
+from rows import ON_CPU, OURS, RELEVANCE
 
 from wienervox.metrics import eer
 
@@ -23,7 +23,7 @@ def equal(job, row, side, found, ours):
     """A side's arrays against ours."""
     if side == OURS:
         return None
-    return _within({name: (found[name], ours[name]) for name in found}, row.others[side])
+    return _within({name: (found[name], ours[name]) for name in found}, row.limit(side))
 
 
 def _likelihood_ratios(job, offsets, cut):
@@ -60,7 +60,7 @@ def most_probable(job, row, side, found, ours):
 
 
 def no_more_errors(job, row, side, found, ours):
-    """Each side trains its own model, and our EER must be no higher on any list."""
+    """Each side trains its own model, and our EER must be no higher than a peer's on any list."""
     targets = _inputs(job, *(f"targets{number}" for number in range(len(job.trials))))
     theirs, own = (np.array(list(map(eer, each.values(), targets))) for each in (found, ours))
-    return "EER " + ", ".join(f"{value:.2f} %" for value in theirs), bool((own <= theirs).all())
+    return "EER " + ", ".join(f"{value:.2f} %" for value in theirs), side == ON_CPU or bool((own <= theirs).all())

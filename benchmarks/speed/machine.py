@@ -27,12 +27,16 @@ def _product_rate(threads):
 
 def describe(job):
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor, packages = names[0] if names else platform.machine(), ["wienervox", "numpy", "scipy", "numba"]
+    if job.device.startswith("cuda"):
+        import torch
+
+        processor, packages = f"{torch.cuda.get_device_name(job.device)}, {processor}", [*packages, "torch"]
     return {
-        "processor": names[0] if names else platform.machine(),
+        "processor": processor,
         "one_thread": _product_rate(1),
         "all_threads": _product_rate(job.cores),
-        "versions": {"Python": platform.python_version()}
-        | {name: version(name) for name in ("wienervox", "numpy", "scipy", "numba")},
+        "versions": {"Python": platform.python_version()} | {name: version(name) for name in packages},
     }
 
 

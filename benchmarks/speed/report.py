@@ -2,7 +2,7 @@
 
 import checks
 import numpy as np
-from rows import OURS, ROWS
+from rows import ON_CPU, OURS, ROWS
 
 _COLUMNS = "Work", "Side", "Speed", "Seconds", "Peak memory", "Ours ÷ fastest other", "Share of product rate", "Check"
 
@@ -20,9 +20,11 @@ def _rate(result):
 def _standing(job, machine, row, results):
     """Our ratio to the fastest other side, and our share of the machine's rate."""
     ours, others = _rate(results[OURS]), {side: _rate(each) for side, each in results.items() if each and side != OURS}
+    if len(others) > 1:
+        others.pop(ON_CPU, None)
     best, peak = max(others, key=others.get, default=None), machine["one_thread" if row.one_thread else "all_threads"]
     ratio = f"**{_short(ours / others[best])} ×** {best}" if best else ""
-    return ratio, f"{ours * row.operations(job) / peak:.0%}" if row.operations else ""
+    return ratio, f"{ours * row.operations(job) / peak:.0%}" if row.operations and job.device == "cpu" else ""
 
 
 def _check(job, row, side, results):

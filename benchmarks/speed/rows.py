@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-OURS, ONE_WORKER = "wienervox", "wienervox, one worker"
+OURS, ONE_WORKER, ON_CPU = "wienervox", "wienervox, one worker", "wienervox on the CPU"
 PEERS = {"bob": "bob_learn_em", "SIDEKIT": "sidekit", "hyperion": "hyperion_ml"}  # those in Python, and their packages
 FRAMES, FEATURES, RELEVANCE = 1000, 39, 16  # of a cut in the stage rows; of a frame; of MAP
 
@@ -14,7 +14,7 @@ class Row:
 
     ``check`` names a function of ``checks``. ``operations`` counts the float32 operations that one ``unit`` needs, in
     matrix products and factorizations. A row without a unit is one job, and shows seconds. ``homes`` names the
-    module of a side that has several.
+    module of a side that has several. A ``dense`` row can run on a device, and then has our CPU as a further side.
     """
 
     title: str
@@ -24,10 +24,14 @@ class Row:
     check: str = "equal"
     one_thread: bool = False
     homes: dict[str, str] = field(default_factory=dict)
+    dense: bool = True
 
     @property
     def sides(self):
-        return [OURS, *self.others]
+        return [OURS, *[ON_CPU] * self.dense, *self.others]
+
+    def limit(self, side):
+        return _SAME if side == ON_CPU else self.others[side]
 
 
 def _alignment(job):
@@ -48,7 +52,7 @@ _SAME, _UNPRUNED, _PRUNED = 1e-3, 0.03, 0.15
 _COMMANDS = dict.fromkeys((OURS, ONE_WORKER), "ours_commands")
 
 ROWS = {
-    "mfcc": Row("MFCC from WAV", "× real time", {"Kaldi": 0.1}),
+    "mfcc": Row("MFCC from WAV", "× real time", {"Kaldi": 0.1}, dense=False),
     "ubm-em": Row(
         "UBM EM", "frames/s", {"Kaldi": _PRUNED, "SIDEKIT": _UNPRUNED, "hyperion": _UNPRUNED}, operations=_alignment
     ),
@@ -94,8 +98,11 @@ ROWS = {
         {"SIDEKIT": _SAME, "hyperion": _SAME},
         lambda job: 2 * job.rank,
         one_thread=True,
+        dense=False,
     ),
-    "plda-list": Row("PLDA from a list to a file, with start-up", "trials/s", {"Kaldi": _SAME}, homes=_COMMANDS),
+    "plda-list": Row(
+        "PLDA from a list to a file, with start-up", "trials/s", {"Kaldi": _SAME}, homes=_COMMANDS, dense=False
+    ),
     "audio-to-scores": Row(
         "Audio to scores, i-vectors and PLDA",
         None,
@@ -103,5 +110,7 @@ ROWS = {
         check="no_more_errors",
         homes=_COMMANDS | {"Kaldi": "kaldi_recipe"},
     ),
-    "two-workers": Row("Audio to scores, two workers against one", None, {ONE_WORKER: 1e-6}, homes=_COMMANDS),
+    "two-workers": Row(
+        "Audio to scores, two workers against one", None, {ONE_WORKER: 1e-6}, homes=_COMMANDS, dense=False
+    ),
 }

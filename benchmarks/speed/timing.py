@@ -1,5 +1,6 @@
 """How every side is timed, and how it hands back what it found."""
 
+import json
 import os
 import resource
 import subprocess
@@ -44,7 +45,7 @@ def own_memory():
 def outcome(seconds, count, memory, **outputs):
     """``count`` units of work in that many ``seconds`` and bytes, with the ``outputs`` that the check reads."""
     Path("outputs").mkdir(exist_ok=True)
-    path = Path("outputs", f"{sys.argv[1]}.{sys.argv[2]}.npz").absolute()
+    path = Path("outputs", f"{sys.argv[1]}.{sys.argv[2]}.{json.loads(sys.argv[3])['device']}.npz").absolute()
     np.savez(path, **outputs)
     return {"seconds": seconds, "count": float(count), "memory": memory, "outputs": str(path)}
 

@@ -50,6 +50,11 @@ def job_count() -> int:
     return _jobs.get() or usable_cores()
 
 
+def on_cluster() -> bool:
+    """Whether passes that start here run on a cluster."""
+    return _cluster.get() is not None
+
+
 @cache
 def _blas_pools() -> Any:
     import scipy.linalg  # noqa: F401  (only libraries that are already loaded can be limited)
@@ -124,10 +129,10 @@ def _alone(function: Callable[[Shard], Result], item: Shard, abandoned: threadin
     return function(item)
 
 
-def _result(future: Future[Result]) -> Result:
-    """Once polars has installed its signal handler, Ctrl-C no longer ends a wait that has no time limit."""
+def outcome(future: Future[Result]) -> Result:
+    """Its result. Once polars has installed its signal handler, Ctrl-C no longer ends a wait without a time limit."""
     while not wait([future], timeout=0.2).done:
-        pass
+        stop_if_abandoned()
     return future.result()
 
 
@@ -150,9 +155,9 @@ def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> 
             for item in chain(first, remaining):
                 pending.append(pool.submit(copy_context().run, _alone, function, item, abandoned))
                 if len(pending) > 2 * jobs:
-                    yield _result(pending.popleft())
+                    yield outcome(pending.popleft())
             while pending:
-                yield _result(pending.popleft())
+                yield outcome(pending.popleft())
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)

@@ -1,4 +1,4 @@
-"""Whole jobs on torch's CPU device against NumPy, with tensors that refuse what a GPU's would."""
+"""Whole jobs against NumPy: on a GPU, and on torch's CPU device with tensors that refuse what a GPU's would."""
 
 import numpy as np
 import pytest
@@ -44,7 +44,7 @@ def remote(monkeypatch):
     monkeypatch.setattr(Remote, "calls", 0)
 
 
-@pytest.mark.parametrize(
+whole_jobs = pytest.mark.parametrize(
     ("system", "config"),
     [
         ("ivec-plda", {}),
@@ -54,6 +54,19 @@ def remote(monkeypatch):
         ("default", {"front_ends": [{"rate": 8000, "cepstra": 12}], "copies": False}),
     ],
 )
+
+
+@whole_jobs
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_gives_numpys_scores_every_time(train_and_score, system, config):
+    expected = train_and_score(system, config=config)
+    with wienervox.compute(device="cuda"):
+        scores, again = (train_and_score(system, config=config) for _ in range(2))
+    np.testing.assert_allclose(scores, expected, atol=0.01 * expected.std())
+    np.testing.assert_array_equal(scores, again)
+
+
+@whole_jobs
 def test_torch_gives_numpys_scores(train_and_score, remote, system, config):
     expected = train_and_score(system, config=config)
     assert not Remote.calls

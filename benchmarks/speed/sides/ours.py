@@ -12,12 +12,14 @@ from timing import in_process, load
 
 import wienervox
 from wienervox import gmm
+from wienervox.device import to_device, to_host, zeros
 from wienervox.frontend.cepstra import FrontEnd
 from wienervox.parallel import map_reduce, map_threads, slices, workers
 from wienervox.pipeline.alignment import Aligner, align_frames
 from wienervox.pipeline.branch import Branch
 from wienervox.pipeline.inputs import Groups, Inputs, extract_vectors
 from wienervox.pipeline.stored_frames import StoredFrames, store_frames
+from wienervox.pipeline.stored_statistics import in_shards, save_statistics
 from wienervox.scoring.supervectors import channel_models
 from wienervox.storage.work import Work
 from wienervox.subspace import Accumulator, Covariance, maximize
@@ -26,10 +28,15 @@ from wienervox.systems.supervectors import Compensated, Enroller, SpeakerDepende
 from wienervox.training.subspaces import em_pass
 
 
-def _stage(work, count, results, fresh=tuple, jobs=None):
-    with workers(jobs):
-        work(*fresh())
-        return in_process(work, count, results, fresh)
+def _stage(job, work, count, results, fresh=tuple, jobs=None):
+    def finished(*inputs):
+        value = work(*inputs)
+        to_host(zeros(1))  # waits for a GPU
+        return value
+
+    with workers(jobs, device=job.device):
+        finished(*fresh())
+        return in_process(finished, count, results, fresh)
 
 
 def _empty_work():
@@ -50,6 +57,14 @@ def _cuts(job, *loadings):
     return gmm.Statistics(*load("counts", "sums")), *load(*loadings)
 
 
+def _stored_cuts(job):
+    """The statistics in a work folder, where training reads them from, and the total loading."""
+    (cuts, loading), [work], parts = _cuts(job, "total"), _empty_work(), slices(job.cuts, 32)
+    for number, part in enumerate(parts):
+        save_statistics(work, str(number), cuts[part])
+    return in_shards(work, map(str, range(len(parts))), parts, loading.shape[:2]), loading
+
+
 def _stored_frames(job):
     [work], starts = _empty_work(), np.arange(job.cuts) * FRAMES
     np.load("frames.npy", mmap_mode="r").tofile(work.path("frames", "f32"))
@@ -62,6 +77,7 @@ def mfcc(job):
     sources = [cut.source for cut in wienervox.read_corpus("train.tsv").cuts]
     front_end = FrontEnd(low=20, high=3700, filters=23, cepstra=20, deltas=0, normalization="none", speech="all")
     return _stage(
+        job,
         lambda work: store_frames(sources, [front_end], [front_end.dimension], work)[0][0],
         np.load("train-samples.npy").sum() / 8000,
         lambda stored: outputs.cepstral_shapes(job, stored[: job.few]),
@@ -80,12 +96,13 @@ def ubm_em(job):
         return gmm.update(ubm, moments, np.full(FEATURES, 0.01), np.random.default_rng(0))
 
     # Near convergence a step is small, and pruning changes it by several percent. So the check is of a pass without it.
-    return _stage(one_pass, len(frames), lambda _: outputs.ubm_step(one_pass(replace(ubm, beam=80.0)).means))
+    return _stage(job, one_pass, len(frames), lambda _: outputs.ubm_step(one_pass(replace(ubm, beam=80.0)).means))
 
 
 def statistics(job):
     aligner = _aligner(job)
     return _stage(
+        job,
         lambda frames: align_frames(frames, aligner),
         job.cuts * FRAMES,
         lambda stored: {"counts": stored[: job.few].counts, "sums": stored[: job.few].sums},
@@ -94,12 +111,13 @@ def statistics(job):
 
 
 def e_step(job):
-    cuts, loading = _cuts(job, "total")
+    cuts, loading = _stored_cuts(job)
 
     def moment(total):
-        return outputs.second_moment(unpack(total.moments[-1:], job.rank)[0], total.cuts)
+        return outputs.second_moment(to_host(unpack(total.moments[-1:], job.rank))[0], total.cuts)
 
     return _stage(
+        job,
         lambda: em_pass(Covariance.of(loading), cuts),
         job.cuts,
         lambda total: moment(total) | moment(em_pass(Covariance.of(loading), cuts[: job.few])),
@@ -110,16 +128,21 @@ def m_step(job):
     cuts, loading = _cuts(job, "total")
     total = em_pass(Covariance.of(loading), cuts)
     return _stage(
+        job,
         maximize,
         1,
         lambda covariance: outputs.subspace_step(covariance.loading),
-        lambda: (Covariance.of(loading), Accumulator(total.moments.copy(), total.cross.copy(), total.cuts)),
+        lambda: (
+            Covariance.of(loading),
+            Accumulator(to_device(total.moments.copy()), to_device(total.cross.copy()), total.cuts),
+        ),
     )
 
 
 def ivectors(job):
     aligner, loading = _aligner(job), np.load("total.npy")
     return _stage(
+        job,
         lambda frames: extract_vectors(Covariance.of(loading), align_frames(frames, aligner)),
         job.cuts,
         lambda vectors: {"i-vectors": vectors},
@@ -130,7 +153,10 @@ def ivectors(job):
 def ivectors_from_statistics(job):
     cuts, loading = _cuts(job, "total")
     return _stage(
-        lambda: extract_vectors(Covariance.of(loading), cuts), job.cuts, lambda found: {"i-vectors": found[: job.few]}
+        job,
+        lambda: extract_vectors(Covariance.of(loading), cuts),
+        job.cuts,
+        lambda found: {"i-vectors": found[: job.few]},
     )
 
 
@@ -145,7 +171,7 @@ def enrollment(job):
         branch = Branch("jfa", aligner, None, Compensated(_enroller(*loadings), "ubm", linear=True))
         return branch.enroll(Inputs(cuts), Groups.singles(np.arange(job.cuts)), np.zeros(job.cuts, np.int8))
 
-    return _stage(enroll, job.cuts, lambda models: {"offsets": models.rows[: job.few]})
+    return _stage(job, enroll, job.cuts, lambda models: {"offsets": models.rows[: job.few]})
 
 
 def _score_all(job, branch, enroll, tests, jobs=None):
@@ -158,7 +184,7 @@ def _score_all(job, branch, enroll, tests, jobs=None):
     def first_rows(blocks):
         return {"scores": np.hstack([block[: job.few] for block in blocks])}
 
-    return _stage(score, len(tests) ** 2, first_rows, jobs=jobs)
+    return _stage(job, score, len(tests) ** 2, first_rows, jobs=jobs)
 
 
 def linear_scoring(job):

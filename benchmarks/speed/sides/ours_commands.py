@@ -28,7 +28,10 @@ def plda_list(job):
 
 def audio_to_scores(job, workers=None):
     need(job, "audio")
-    jobs, enroll = ["--jobs", workers or job.cores], ["--enroll", "enroll.txt"] if job.enroll else []
+    jobs, enroll = (
+        ["--jobs", workers or job.cores, "--device", job.device],
+        ["--enroll", "enroll.txt"] if job.enroll else [],
+    )
     with tempfile.TemporaryDirectory(dir=".") as folder:
         model, config = Path(folder, "model"), Path(folder, "settings.toml")
         config.write_text(f"[ubm]\ngaussians = {job.gaussians}\n[total]\nrank = {job.rank}\npasses = 5\n")

@@ -14,8 +14,8 @@ from wienervox.corpus.reader import CorpusLike, read_corpus
 from wienervox.corpus.text import PathLike
 from wienervox.errors import AudioError
 from wienervox.frontend.cepstra import FrontEnd, extract
-from wienervox.parallel import map_shards
 from wienervox.pipeline.features import check_speech
+from wienervox.processes import map_audio
 
 _RATE = 8000  # audio is compared at one rate
 _SHARD_CUTS = 32
@@ -72,7 +72,7 @@ def check(
     plan = plan_shards([cut.source for cut in corpus.cuts], _SHARD_CUTS)
     shards = [[corpus.cuts[index] for index in shard] for shard in plan]
     findings = [_Finding()] * len(corpus)
-    for shard, results in zip(plan, map_shards(_check_shard, shards, FrontEnd(rate=_RATE), "Checking"), strict=True):
+    for shard, results in zip(plan, map_audio(_check_shard, shards, FrontEnd(rate=_RATE), "Checking"), strict=True):
         for position, finding in results:
             findings[shard[position]] = finding
     return _summarize(corpus, _with_one_width(corpus, findings) if corpus.kind == "features" else findings)

@@ -11,7 +11,8 @@ from wienervox.gmm import Collector, Mixture, Statistics
 from wienervox.parallel import map_shards, slices
 from wienervox.pipeline.features import AnySource, check_dimension, plan, read_frames, stamp_source
 from wienervox.pipeline.stored_frames import StoredFrames
-from wienervox.pipeline.stored_statistics import StoredStatistics, in_shards, save_statistics
+from wienervox.pipeline.stored_statistics import StoredStatistics, has_statistics, in_shards, save_statistics
+from wienervox.processes import map_audio
 from wienervox.progress import stage
 from wienervox.storage.work import Work, make_key
 
@@ -70,7 +71,9 @@ def _align_shard(
     key = make_key("index", [stamp_source(source) for source in sources], aligner_keys)
     keys = [make_key("statistics", key, number) for number in range(len(aligners))]
     problems = work.load_json(key)
-    if problems is None or any(work.load_array(each) is None for each in keys):
+    if problems is None or not all(
+        has_statistics(work, each, len(sources), aligner.shape) for each, aligner in zip(keys, aligners, strict=True)
+    ):
         totals, errors = align(sources, aligners, fused=fused)
         for each, total in zip(keys, totals, strict=True):
             save_statistics(work, each, total)
@@ -89,7 +92,7 @@ def align_sources(
     shared = work, tuple(aligners), [aligner.key for aligner in aligners], fused
     with stage("features and statistics"):
         tasks = [[sources[index] for index in shard] for shard in shards]
-        for number, (shard_keys, failed) in enumerate(map_shards(_align_shard, tasks, shared, "Statistics")):
+        for number, (shard_keys, failed) in enumerate(map_audio(_align_shard, tasks, shared, "Statistics")):
             keys.append(shard_keys)
             places[shards[number]] = np.column_stack([np.full(len(tasks[number]), number), range(len(tasks[number]))])
             problems |= {shards[number][row]: cause for row, cause in failed.items()}
@@ -103,7 +106,7 @@ def align_sources(
 def _align_stored(frames: StoredFrames, shared: tuple[Aligner, str, bool]) -> str:
     aligner, aligner_key, fused = shared
     key = make_key("statistics", frames.key, aligner_key)
-    if frames.work.load_array(key) is None:
+    if not has_statistics(frames.work, key, len(frames), aligner.shape):
         collector = Collector(aligner.ubm, len(frames), fused=fused)
         for row in range(len(frames)):
             for piece in frames.pieces(row):

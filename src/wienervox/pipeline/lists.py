@@ -8,6 +8,7 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.corpus.corpus import Corpus
 from wienervox.corpus.trials import Trials, distinct
+from wienervox.device import on_numpy
 from wienervox.errors import InputError, ModelError
 from wienervox.pipeline.alignment import Aligner, align_frames, align_sources
 from wienervox.pipeline.branch import TrialPlan
@@ -97,7 +98,7 @@ def load_inputs(models: Sequence[Model], corpus: Corpus, work: Work) -> tuple[Al
         return {None: Inputs(embeddings=corpus.vectors)}, dict.fromkeys(empty, "Its embedding is all zeros.")
     aligners: list[Aligner] = list(dict.fromkeys(aligner for model in models for aligner in model.aligners))
     sources = [cut.source for cut in corpus.cuts if cut.source is not None]
-    if all(branch.system.takes != "frames" for model in models for branch in model.branches):
+    if on_numpy() and all(branch.system.takes != "frames" for model in models for branch in model.branches):
         statistics, problems = align_sources(sources, aligners, work)
         return {aligner: Inputs(own) for aligner, own in zip(aligners, statistics, strict=True)}, problems
     dimensions = {aligner.front_end: aligner.shape[1] for aligner in aligners}

@@ -9,8 +9,9 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.errors import AudioError
-from wienervox.parallel import map_shards, slices, stop_if_abandoned
+from wienervox.parallel import slices, stop_if_abandoned
 from wienervox.pipeline.features import AnySource, FrontEnds, check_dimension, plan, read_frames, stamp_source
+from wienervox.processes import map_audio
 from wienervox.progress import stage
 from wienervox.storage.work import Work, make_key
 
@@ -61,8 +62,12 @@ class StoredFrames:
 
     def _read(self, shard: int, first: int, length: int) -> Array:
         stop_if_abandoned()
-        path, width = self.work.path(self.keys[shard], "f32"), self.dimension
-        return np.fromfile(path, np.float32, length * width, offset=4 * first * width).reshape(length, width)
+        frames = np.empty((length, self.dimension), np.float32)
+        with self.work.reading(self.keys[shard], "f32") as file:
+            file.seek(4 * first * self.dimension)
+            if file.readinto(frames.data) != frames.nbytes:
+                raise EOFError
+        return frames
 
 
 def _store_shard(
@@ -73,8 +78,7 @@ def _store_shard(
     key = make_key("index", [stamp_source(source) for source in sources], front_ends, dimensions)
     keys = [make_key("frames", key, number) for number in range(len(front_ends))]
     index = work.load_json(key)
-    paths = [work.path(each, "f32") for each in keys]
-    if index is None or [path.exists() and path.stat().st_size for path in paths] != index["sizes"]:
+    if index is None or [work.bytes_in(each, "f32") for each in keys] != index["sizes"]:
         places, problems = np.zeros((len(sources), 2, len(keys)), np.int64), []
         with ExitStack() as stack:
             files = [stack.enter_context(work.writing(each, "f32")) for each in keys]
@@ -102,7 +106,7 @@ def store_frames(
     problems: dict[int, str] = {}
     with stage(label.lower()):
         tasks = [[sources[index] for index in shard] for shard in shards]
-        results = map_shards(_store_shard, tasks, (work, tuple(front_ends), dimensions), label)
+        results = map_audio(_store_shard, tasks, (work, tuple(front_ends), dimensions), label)
         for number, (shard_keys, found, failed) in enumerate(results):
             keys.append(shard_keys)
             places[:, shards[number], 0] = number

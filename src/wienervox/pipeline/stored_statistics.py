@@ -1,5 +1,6 @@
 """Statistics in the work folder, and views of them. Indexing any of these reads only the rows that are asked for."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,8 +16,15 @@ from wienervox.systems.base import StatisticsSource
 
 
 def save_statistics(work: Work, key: str, statistics: Statistics) -> None:
-    """Keep a shard as one array: a row for each cut, of its counts and then its sums."""
-    work.save_array(key, np.concatenate([statistics.counts, statistics.sums.reshape(len(statistics), -1)], axis=1))
+    """Keep a shard as bare float32: all its counts, and then all its sums."""
+    with work.writing(key, "f32") as file:
+        for array in (statistics.counts, statistics.sums):
+            file.write(np.ascontiguousarray(array, np.float32).data)
+
+
+def has_statistics(work: Work, key: str, cuts: int, shape: tuple[int, int]) -> bool:
+    """Whether a shard of that many ``cuts`` of ``shape`` (C, D) is there, and whole."""
+    return work.bytes_in(key, "f32") == 4 * cuts * shape[0] * (1 + shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +47,21 @@ class StoredStatistics:
 
         def read(part: slice) -> None:
             for group in groups[part]:
-                shard, stored = self.work.require_array(self.keys[places[group[0], 0]]), places[group, 1]
-                breaks = np.flatnonzero((np.diff(group) != 1) | (np.diff(stored) != 1)) + 1
-                for first, stop in pairwise([0, *breaks.tolist(), len(group)]):
-                    run, target = shard[stored[first] :][: stop - first], slice(group[first], group[stop - 1] + 1)
-                    counts[target], sums[target] = run[:, :gaussians], run[:, gaussians:].reshape(-1, *self.shape)
+                self._read(self.keys[places[group[0], 0]], places[group, 1], Statistics(counts, sums), group)
 
         for_slices(read, len(groups), max(len(groups) // 16, 2))
         return Statistics(counts, sums)
+
+    def _read(self, key: str, rows: Array, total: Statistics, targets: Array) -> None:
+        """Copy those ``rows`` of one shard to the ``targets`` of ``total``, in runs that are consecutive in both."""
+        breaks = np.flatnonzero((np.diff(targets) != 1) | (np.diff(rows) != 1)) + 1
+        with self.work.reading(key, "f32") as file:
+            sums_start = os.fstat(file.fileno()).st_size // (1 + self.shape[1])
+            for first, stop in pairwise([0, *breaks.tolist(), len(rows)]):
+                for start, array in ((0, total.counts), (sums_start, total.sums)):
+                    file.seek(start + int(rows[first]) * array[0].nbytes)
+                    if file.readinto(run := array[targets[first] :][: stop - first].data) != run.nbytes:
+                        raise EOFError
 
     @property
     def key(self) -> str:
@@ -87,9 +102,9 @@ class Summed:
         return total
 
 
-def _store_block(rows: slice, shared: tuple[StatisticsSource, Work, str]) -> str:
-    source, work, key = shared
-    if work.load_array(key := make_key("statistics", key, rows)) is None:
+def _store_block(rows: slice, shared: tuple[StatisticsSource, Work, str, tuple[int, int]]) -> str:
+    source, work, key, shape = shared
+    if not has_statistics(work, key := make_key("statistics", key, rows), rows.stop - rows.start, shape):
         save_statistics(work, key, source[rows])
     return key
 
@@ -103,7 +118,7 @@ def in_shards(work: Work, keys: Iterable[str], parts: Sequence[slice], shape: tu
 def store_sums(source: StoredStatistics, members: Array, sizes: Array) -> StoredStatistics:
     """``Summed`` in the work folder, so that a speaker's cuts are added up once and not for each of them."""
     parts, key = slices(len(sizes), 32), make_key("sums", source.key, members, sizes)
-    keys = map_shards(_store_block, parts, (Summed(source, members, sizes), source.work, key))
+    keys = map_shards(_store_block, parts, (Summed(source, members, sizes), source.work, key, source.shape))
     return in_shards(source.work, keys, parts, source.shape)
 
 

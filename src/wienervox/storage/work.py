@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -51,6 +52,21 @@ class Work:
         with atomic_path(self.path(key, suffix), durable=False, make_folders=False) as path, path.open("wb") as file:
             yield file
 
+    @contextmanager
+    def reading(self, key: str, suffix: str) -> Iterator[BufferedReader]:
+        """A file that this job has made. Raise ``EOFError`` inside the block if it is short."""
+        try:
+            with self.path(key, suffix).open("rb") as file:
+                yield file
+        except (FileNotFoundError, EOFError) as error:
+            raise self._gone() from error
+
+    def bytes_in(self, key: str, suffix: str) -> int | None:
+        """The size of a file, or None if it is missing."""
+        with suppress(FileNotFoundError):
+            return self.path(key, suffix).stat().st_size
+        return None
+
     def save_array(self, key: str, array: Array) -> None:
         """Keep ``array`` under ``key``."""
         array = np.asarray(array, order="C")
@@ -67,8 +83,11 @@ class Work:
     def require_array(self, key: str) -> Array:
         """``load_array`` for one that this job has made."""
         if (array := self.load_array(key)) is None:
-            raise ResourceError(f"Files have gone from {self.folder} during the run. Run it again.")
+            raise self._gone()
         return array
+
+    def _gone(self) -> ResourceError:
+        return ResourceError(f"Files have gone from {self.folder} during the run. Run it again.")
 
     def save_json(self, key: str, value: Any) -> None:
         """Keep ``value`` under ``key``."""

@@ -1,0 +1,128 @@
+"""Passes over audio, shared with helper processes.
+
+Decoding and features are hundreds of short NumPy calls a cut, so threads mostly wait for the GIL. Each thread but one
+therefore hands its shards to a process, as soon as that has started. The processes are plain commands: forking is not
+safe beside threads, and ``multiprocessing`` would run the caller's script again in each.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from wienervox.errors import ResourceError
+from wienervox.parallel import job_count, map_shards, on_cluster, outcome, workers
+
+Shard = TypeVar("Shard", bound=Sized)
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
+
+_FEWEST_CUTS, _CUTS_EACH = 400, 100  # to repay the start of one helper, and of each further one
+
+
+def helper_count(cuts: int) -> int:
+    """How many processes a pass over that many ``cuts`` starts. A frozen program has no Python to start."""
+    if cuts < _FEWEST_CUTS or on_cluster() or getattr(sys, "frozen", False):
+        return 0
+    return min(job_count() - 1, cuts // _CUTS_EACH)
+
+
+class _Helper:
+    """A process that answers each pickled request with a pickled (error, result)."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the caller, who then ends it
+        )
+        self._line = ThreadPoolExecutor(1)
+
+    def send(self, request: object) -> Future[Any]:
+        return self._line.submit(self._exchange, request)
+
+    def _exchange(self, request: object) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            self._process.stdin.flush()
+            error, result = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as lost:
+            raise ResourceError(
+                "A helper process died, most likely for lack of memory. Run the job again with fewer --jobs."
+            ) from lost
+        if error is not None:
+            raise error
+        return result
+
+    def close(self) -> None:
+        self._process.kill()
+        self._line.shutdown()
+        with suppress(OSError), self._process:  # closes its pipes, and waits
+            pass
+
+
+def map_audio(
+    function: Callable[[Shard, Shared], Result], shards: Sequence[Shard], shared: Shared, label: str
+) -> Iterator[Result]:
+    """``map_shards`` for shards of cuts and a ``function`` that decodes them, on the CPU."""
+    if not (count := min(helper_count(sum(map(len, shards))), len(shards) - 1)) > 0:
+        yield from map_shards(function, shards, shared, label)
+        return
+    idle: SimpleQueue[_Helper] = SimpleQueue()
+
+    def start(helper: _Helper) -> None:
+        helper.send((function, shared)).add_done_callback(lambda begun: None if begun.exception() else idle.put(helper))
+
+    def run(shard: Shard, shared: Shared) -> Any:
+        try:
+            helper = idle.get_nowait()
+        except Empty:
+            return function(shard, shared)
+        result = outcome(helper.send(shard))
+        idle.put(helper)
+        return result
+
+    with ExitStack() as stack:
+        for _ in range(count):
+            start(stack.enter_context(closing(_Helper())))
+        yield from map_shards(run, shards, shared, label)
+
+
+def _serve() -> None:
+    """The first request is the function with what it shares, and the others are shards."""
+    answers, requests = os.fdopen(os.dup(1), "wb"), SimpleQueue[Any]()
+    os.dup2(2, 1)  # what a decoder prints must not get among the answers
+
+    def listen() -> None:
+        try:
+            while True:
+                requests.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)  # also in the middle of a shard, if the caller was killed
+
+    def answer(error: Exception | None, result: object) -> None:
+        answers.write(pickle.dumps((error, result)))
+        answers.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    with workers(1):
+        function, shared = requests.get()
+        answer(None, None)
+        while True:
+            try:
+                answer(None, function(requests.get(), shared))
+            except Exception as error:
+                answer(error, None)
+
+
+if __name__ == "__main__":
+    _serve()
