@@ -13,14 +13,15 @@ Array: TypeAlias = npt.NDArray[Any]
 class Rows:
     """Base of a dataclass whose fields all have one row for each cut or model, so that it slices like an array."""
 
-    def _columns(self: Any) -> list[Any]:
+    def columns(self: Any) -> list[Any]:
+        """Its fields, in order."""
         return [getattr(self, field.name) for field in fields(self)]
 
     def __len__(self) -> int:
-        return len(self._columns()[0])
+        return len(self.columns()[0])
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        return type(self)(*(column[rows] for column in self._columns()))
+        return type(self)(*(column[rows] for column in self.columns()))
 
 
 def join(parts: Sequence[Any]) -> Any:
@@ -28,7 +29,7 @@ def join(parts: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     if isinstance(parts[0], Rows):
-        return type(parts[0])(*map(join, zip(*(part._columns() for part in parts), strict=True)))
+        return type(parts[0])(*map(join, zip(*(part.columns() for part in parts), strict=True)))
     return np.concatenate(parts)
 
 

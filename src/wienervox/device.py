@@ -4,19 +4,22 @@ Those stages are written once, against the array API. They move their inputs wit
 with ``to_host``; on NumPy both do nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache, partial
 from threading import Lock
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from wienervox.arrays import Array
+from wienervox.arrays import Array, Rows
 from wienervox.errors import ResourceError
 
 _device: ContextVar[str] = ContextVar("device", default="cpu")
-_turn = Lock()
+_resident: ContextVar[Mapping[int, Callable[[], Any]]] = ContextVar("resident", default=MappingProxyType({}))
+_turn, _uploading = Lock(), Lock()
 
 
 @contextmanager
@@ -72,6 +75,13 @@ def to_device(array: Any) -> Any:
     """``array`` on the device in use."""
     if on_numpy():
         return array
+    if (kept := _resident.get().get(id(array))) is None:
+        return _upload(array)
+    with _uploading:
+        return kept()
+
+
+def _upload(array: Any) -> Any:
     import torch
 
     if isinstance(array, np.ndarray):
@@ -79,9 +89,35 @@ def to_device(array: Any) -> Any:
     return torch.as_tensor(array, device=_place())
 
 
+@contextmanager
+def resident(*values: Any) -> Iterator[None]:
+    """Inside the block, these arrays or ``Rows`` go to the device once, however often they are asked for."""
+    arrays = [array for value in values for array in (value.columns() if isinstance(value, Rows) else [value])]
+    token = _resident.set({**_resident.get(), **{id(array): cache(partial(_upload, array)) for array in arrays}})
+    try:
+        yield
+    finally:
+        _resident.reset(token)
+
+
 def to_host(array: Any) -> Array:
     """``array`` as a NumPy array."""
-    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.cpu())
+    if isinstance(array, np.ndarray | np.generic):
+        return np.asarray(array)
+    if not array.is_cuda:
+        return np.asarray(array.cpu())
+    import torch
+
+    return np.asarray(torch.empty(array.shape, dtype=array.dtype, pin_memory=True).copy_(array))
+
+
+def staging(*shape: int) -> Array:
+    """An empty float32 array on the host, for what is bound for the device. A GPU copies pinned memory far faster."""
+    if not _place().startswith("cuda"):
+        return np.empty(shape, np.float32)
+    import torch
+
+    return np.asarray(torch.empty(shape, dtype=torch.float32, pin_memory=True))
 
 
 def empty(*shape: int) -> Any:

@@ -15,7 +15,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, Protocol, TypeVar, cast
 
-from wienervox.device import use_device
+from wienervox.device import on_numpy, use_device
 from wienervox.errors import InputError
 from wienervox.progress import track
 
@@ -23,6 +23,8 @@ Shard = TypeVar("Shard")
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 Total = TypeVar("Total")
+
+_FEEDERS = 3  # wide shards at once on a GPU, so that it works on one while the others are read
 
 
 class Cluster(Protocol):
@@ -200,8 +202,9 @@ def map_reduce(
     if cluster := _cluster.get():
         return cast(Total, cluster.map_reduce(function, shards, shared, zero, label, wide))
     total: Any = zero(shared)
-    run: Any = map if wide else map_threads
-    for part in track(run(lambda shard: function(shard, shared), shards), label, len(shards)):
-        total += part
-        del part  # frees a large result before the next one is made
+    run: Any = map if wide and on_numpy() else map_threads
+    with workers(min(job_count(), _FEEDERS) if wide and not on_numpy() else None):
+        for part in track(run(lambda shard: function(shard, shared), shards), label, len(shards)):
+            total += part
+            del part  # frees a large result before the next one is made
     return cast(Total, total)

@@ -1,8 +1,8 @@
 """Passes over audio, shared with helper processes.
 
-Decoding and features are hundreds of short NumPy calls a cut, so threads mostly wait for the GIL. Each thread but one
-therefore hands its shards to a process, as soon as that has started. The processes are plain commands: forking is not
-safe beside threads, and ``multiprocessing`` would run the caller's script again in each.
+Decoding and features are hundreds of short NumPy calls a cut, so threads mostly wait for the GIL. Shards therefore go
+to whichever is free, of this process and its helpers. Those are plain commands: forking is not safe beside threads, and
+``multiprocessing`` would run the caller's script again in each.
 """
 
 import os
@@ -13,17 +13,17 @@ import threading
 from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from wienervox.errors import ResourceError
-from wienervox.parallel import job_count, map_shards, on_cluster, outcome, workers
+from wienervox.parallel import job_count, map_shards, on_cluster, outcome, stop_if_abandoned, workers
 
 Shard = TypeVar("Shard", bound=Sized)
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 
-_FEWEST_CUTS, _CUTS_EACH = 400, 100  # to repay the start of one helper, and of each further one
+_FEWEST_CUTS, _CUTS_EACH = 400, 32  # to repay the start of one helper, and of each further one
 
 
 def helper_count(cuts: int) -> int:
@@ -77,19 +77,20 @@ def map_audio(
     if not (count := min(helper_count(sum(map(len, shards))), len(shards) - 1)) > 0:
         yield from map_shards(function, shards, shared, label)
         return
-    idle: SimpleQueue[_Helper] = SimpleQueue()
+    idle: SimpleQueue[_Helper | None] = SimpleQueue()  # None is a turn in this process
+    for _ in range(job_count() - count):
+        idle.put(None)
 
     def start(helper: _Helper) -> None:
-        helper.send((function, shared)).add_done_callback(lambda begun: None if begun.exception() else idle.put(helper))
+        helper.send((function, shared)).add_done_callback(lambda begun: idle.put(None if begun.exception() else helper))
 
     def run(shard: Shard, shared: Shared) -> Any:
+        helper = idle.get()
         try:
-            helper = idle.get_nowait()
-        except Empty:
-            return function(shard, shared)
-        result = outcome(helper.send(shard))
-        idle.put(helper)
-        return result
+            stop_if_abandoned()
+            return function(shard, shared) if helper is None else outcome(helper.send(shard))
+        finally:
+            idle.put(helper)
 
     with ExitStack() as stack:
         for _ in range(count):

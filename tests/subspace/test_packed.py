@@ -15,9 +15,10 @@ COUNTS = [2, 19]  # too few for the compiled loop, and enough
 @pytest.mark.parametrize("count", COUNTS)
 @pytest.mark.parametrize("moments", [False, True])
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=12)
-@given(rank=st.integers(1, 70), depth=st.integers(0, 40), seed=st.integers(0, 2**32 - 1))
+@given(rank=st.integers(1, 140), depth=st.integers(0, 40), seed=st.integers(0, 2**32 - 1))
 @example(rank=32, depth=16, seed=0)
 @example(rank=33, depth=0, seed=0)
+@example(rank=131, depth=1, seed=0)
 def test_matrices_of_any_size_solve_and_invert(device, count, moments, rank, depth, seed):
     rng = np.random.default_rng(seed)
     factors, sides = (rng.standard_normal((count, rows, rank), np.float32) for rows in (5, depth))

@@ -12,8 +12,9 @@ from timing import in_process, load
 
 import wienervox
 from wienervox import gmm
-from wienervox.device import to_device, to_host, zeros
+from wienervox.device import resident, to_device, to_host, zeros
 from wienervox.frontend.cepstra import FrontEnd
+from wienervox.gmm.alignment import run_length
 from wienervox.parallel import map_reduce, map_threads, slices, workers
 from wienervox.pipeline.alignment import Aligner, align_frames
 from wienervox.pipeline.branch import Branch
@@ -92,7 +93,7 @@ def ubm_em(job):
         return gmm.accumulate(mixture, frames[part], fused=True)
 
     def one_pass(ubm=ubm):
-        moments = map_reduce(expect, slices(len(frames), 16384), ubm, gmm.Moments.zero)
+        moments = map_reduce(expect, slices(len(frames), run_length(fused=True)), ubm, gmm.Moments.zero)
         return gmm.update(ubm, moments, np.full(FEATURES, 0.01), np.random.default_rng(0))
 
     # Near convergence a step is small, and pruning changes it by several percent. So the check is of a pass without it.
@@ -179,7 +180,8 @@ def _score_all(job, branch, enroll, tests, jobs=None):
 
     def score():
         models, system, parts = enroll(), branch.system, slices(len(tests), branch.batch_size)
-        return list(map_threads(lambda part: system.score(models, system.prepare(tests[part])), parts))
+        with resident(models):
+            return list(map_threads(lambda part: system.score(models, system.prepare(tests[part])), parts))
 
     def first_rows(blocks):
         return {"scores": np.hstack([block[: job.few] for block in blocks])}

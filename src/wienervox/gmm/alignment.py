@@ -12,9 +12,6 @@ from wienervox.device import exclusive, namespace, on_numpy, to_device, to_host
 from wienervox.gmm.mixture import Mixture
 from wienervox.parallel import slices
 
-_FLOAT32_RUN = 16384  # frames summed in float32 before the sum moves on
-_CACHED_RUN = 512  # frames whose posteriors stay in a CPU's cache
-
 
 @dataclass
 class Moments:
@@ -35,9 +32,14 @@ class Moments:
         return self
 
 
+def run_length(fused: bool) -> int:
+    """The most frames that are summed in float32. A GPU wants many, and NumPy's steps want them in the cache."""
+    return 65536 if not on_numpy() else 16384 if fused else 512
+
+
 def split_runs(frames: Array, fused: bool) -> list[Array]:
     """``frames`` (T, D) in runs that suit ``sum_runs``."""
-    return [frames[run] for run in slices(len(frames), _CACHED_RUN if on_numpy() and not fused else _FLOAT32_RUN)]
+    return [frames[run] for run in slices(len(frames), run_length(fused))]
 
 
 def sum_runs(mixture: Mixture, runs: Sequence[Array], width: int, fused: bool) -> tuple[Any, float]:

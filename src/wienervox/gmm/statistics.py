@@ -62,11 +62,13 @@ class Collector:
         self._ubm, self._fused, self._total = ubm, fused, Statistics.zeros(cuts, *ubm.means.shape)
         self._rows: list[int] = []
         self._runs: list[Array] = []
-        self._most = 32 if not on_numpy() else 4 if fused else 1
+        self._most = 64 if not on_numpy() else 8 if fused else 1
 
     def add(self, row: int, frames: Array) -> None:
         """Add ``frames`` (T, D) to one cut."""
         for run in split_runs(frames, self._fused):
+            if row in self._rows:  # each row is added to once at a time
+                self._align()
             self._rows.append(row)
             self._runs.append(run)
             if len(self._runs) == self._most or sum(map(len, self._runs)) > _MOST_FRAMES:
@@ -84,9 +86,10 @@ class Collector:
         sums = moments[:, :, :1] * -means
         sums += moments[:, :, 1:]
         sums *= scales
-        for row, counts, own in zip(self._rows, to_host(moments[:, :, 0]), to_host(sums), strict=True):
-            self._total.counts[row] += counts
-            self._total.sums[row] += own
+        consecutive = slice(self._rows[0], self._rows[-1] + 1)
+        rows = consecutive if self._rows == list(range(consecutive.start, consecutive.stop)) else self._rows
+        self._total.counts[rows] += to_host(moments[:, :, 0])
+        self._total.sums[rows] += to_host(sums)
         self._rows, self._runs = [], []
 
 

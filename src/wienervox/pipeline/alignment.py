@@ -108,9 +108,8 @@ def _align_stored(frames: StoredFrames, shared: tuple[Aligner, str, bool]) -> st
     key = make_key("statistics", frames.key, aligner_key)
     if not has_statistics(frames.work, key, len(frames), aligner.shape):
         collector = Collector(aligner.ubm, len(frames), fused=fused)
-        for row in range(len(frames)):
-            for piece in frames.pieces(row):
-                collector.add(row, piece)
+        for row, piece in frames.pieces():
+            collector.add(row, piece)
         save_statistics(frames.work, key, collector.statistics())
     return key
 

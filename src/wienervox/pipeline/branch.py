@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wienervox.arrays import Array, Rows, join
+from wienervox.device import resident
 from wienervox.parallel import map_threads, slices
 from wienervox.pipeline.alignment import Aligner
 from wienervox.pipeline.inputs import Groups, Inputs
@@ -143,6 +144,7 @@ class Branch:
             scores[trials] = self.score(models, tests, model_rows[trials], test_rows[trials] - part.start)
 
         blocks = _by_block(test_rows, len(cuts), self.batch_size)
-        for _ in track(map_threads(score_block, blocks), f"Scoring {self.name}", len(blocks)):
-            pass
+        with resident(models.rows, self.cohort and self.cohort.models):
+            for _ in track(map_threads(score_block, blocks), f"Scoring {self.name}", len(blocks)):
+                pass
         return scores

@@ -55,10 +55,19 @@ class StoredFrames:
         places = np.concatenate([self.places, other.places + np.array([len(self.keys), 0, 0])])
         return replace(self, keys=self.keys + other.keys, places=places)
 
-    def pieces(self, row: int) -> Iterator[Array]:
-        """One cut's frames in pieces of bounded size."""
-        shard, first, length = self.places[row].tolist()
-        return (self._read(shard, first + part.start, part.stop - part.start) for part in slices(length, _PIECE))
+    def pieces(self) -> Iterator[tuple[int, Array]]:
+        """Each cut's row and frames, in order and in pieces of bounded size. Neighbours in a file are read together."""
+        held, start = np.empty((0, self.dimension), np.float32), (-1, 0)
+        places = self.places.tolist()
+        for row, (shard, first, length) in enumerate(places):
+            for part in slices(length, _PIECE):
+                at, stop = first + part.start, first + part.stop
+                if shard != start[0] or not start[1] <= at <= stop <= start[1] + len(held):
+                    end = stop
+                    for other, following, more in places[row + 1 : row + 64]:
+                        end += more * (other == shard and following == end and end + more - at <= 2 * _PIECE)
+                    held, start = self._read(shard, at, end - at), (shard, at)
+                yield row, held[at - start[1] : stop - start[1]]
 
     def _read(self, shard: int, first: int, length: int) -> Array:
         stop_if_abandoned()

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from wienervox.arrays import Array, spans
+from wienervox.device import staging
 from wienervox.gmm import Statistics
 from wienervox.parallel import for_slices, map_shards, slices
 from wienervox.storage.work import Work, make_key
@@ -41,7 +42,7 @@ class StoredStatistics:
 
     def __getitem__(self, rows: slice | Array) -> Statistics:
         places, gaussians = self.places[rows], self.shape[0]
-        counts, sums = np.empty((len(places), gaussians), np.float32), np.empty((len(places), *self.shape), np.float32)
+        counts, sums = staging(len(places), gaussians), staging(len(places), *self.shape)
         order = np.argsort(places[:, 0], kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(places[order, 0])) + 1) if len(order) else []
 

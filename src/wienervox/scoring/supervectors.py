@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wienervox.arrays import Array, Rows
-from wienervox.device import block_size, namespace, to_device, to_host
+from wienervox.device import block_size, exclusive, namespace, to_device, to_host
 from wienervox.gmm import Statistics
 from wienervox.parallel import for_slices, slices
 from wienervox.products import product
@@ -109,5 +109,6 @@ def channel_scores(
                 total = total + ivector * (spread - xp.vecdot(at_zero - moved, other))
             quadratic[part, some] = to_host(total)
 
-    for_slices(tile, len(tests), block_size(128))
+    with exclusive():
+        for_slices(tile, len(tests), block_size(128))
     return np.asarray((scores + quadratic.T) / tests.frames)

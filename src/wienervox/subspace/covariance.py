@@ -1,7 +1,8 @@
 """The one covariance type. C Gaussians, D features, rank R."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from threading import Lock
+from threading import RLock
 from typing import Any, Self, cast
 from weakref import WeakKeyDictionary
 
@@ -12,7 +13,7 @@ from wienervox.device import device_name, to_device
 from wienervox.gmm.statistics import Statistics
 from wienervox.subspace.packed import grams
 
-_making = Lock()
+_making = RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Covariance:
 
     loading: Array
     diagonal: Array
-    _on_device: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False, repr=False)
+    _on_device: dict[tuple[str, str], Any] = field(default_factory=dict, init=False, repr=False)
     _sums: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary, init=False, repr=False)
 
     @classmethod
@@ -53,13 +54,19 @@ class Covariance:
         """R."""
         return int(self.loading.shape[2])
 
-    def operands(self) -> tuple[Any, Any]:
-        """W as (C D, R) and each W_cᵀ W_c packed, (C, P), on the device in use. They are made once."""
+    def matrix(self) -> Any:
+        """W as (C D, R), on the device in use."""
+        return self._once("matrix", lambda: to_device(self.loading).reshape(-1, self.rank))
+
+    def grams(self) -> Any:
+        """Each W_cᵀ W_c packed, (C, P), on the device in use."""
+        return self._once("grams", lambda: grams(self.matrix().reshape(self.loading.shape)))
+
+    def _once(self, name: str, make: Callable[[], Any]) -> Any:
         with _making:
-            if device_name() not in self._on_device:
-                loading = to_device(self.loading)
-                self._on_device[device_name()] = loading.reshape(-1, self.rank), grams(loading)
-        return self._on_device[device_name()]
+            if (key := (name, device_name())) not in self._on_device:
+                self._on_device[key] = make()
+        return self._on_device[key]
 
     def gains(self, counts: Array) -> Array:
         """g = 1 / (1 + s n), for ``counts`` (B, C)."""

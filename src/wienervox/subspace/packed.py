@@ -1,7 +1,7 @@
 """Batches of symmetric R × R matrices, each packed into P = R (R + 1) / 2 numbers: its upper triangle, row by row.
 
 A large batch on NumPy goes through the compiled loop of ``fused``. A small one, which would not repay loading that,
-and any batch on torch are unpacked for the library's own routines.
+and any batch on torch are unpacked and go through array functions.
 """
 
 from functools import cache
@@ -16,6 +16,7 @@ from wienervox.parallel import for_slices, slices
 
 _WORTH_COMPILING = 16  # matrices
 _UNPACKED = 2**28  # numbers at once
+_UNDIVIDED = 64  # the largest rank that goes to the library's Cholesky
 
 
 @cache
@@ -68,41 +69,46 @@ def grams(factors: Any) -> Any:
     return packed
 
 
-def _cholesky(matrices: Any) -> Any:
-    """L with L Lᵀ = K. Its diagonal holds a NaN if K has no such factor."""
+def _small_inverse_root(matrices: Any) -> Any:
+    """As ``_inverse_root``. These are the only calls in which NumPy and torch differ."""
     if on_numpy():
         try:
-            return np.linalg.cholesky(matrices)
+            return np.linalg.inv(np.linalg.cholesky(matrices))
         except np.linalg.LinAlgError:
             return np.full_like(matrices, np.nan)
     import torch
 
     lower, failed = torch.linalg.cholesky_ex(matrices)
     lower[:, 0, 0].masked_fill_(failed != 0, np.nan)
-    return lower
+    identity = torch.zeros_like(lower)
+    identity.diagonal(dim1=1, dim2=2).fill_(1)
+    return torch.linalg.solve_triangular(lower, identity, upper=False)
 
 
-def _substitute(triangles: Any, sides: Any, *, lower: bool) -> Any:
-    if on_numpy():
-        from scipy.linalg import solve_triangular
-
-        return solve_triangular(triangles, sides, lower=lower, check_finite=False)
-    import torch
-
-    return torch.linalg.solve_triangular(triangles, sides, upper=not lower)
+def _inverse_root(matrices: Any) -> Any:
+    """Replace each K by the lower triangle M with Mᵀ M = K⁻¹, or by NaN. Halving makes that mostly products."""
+    if (rank := matrices.shape[1]) <= _UNDIVIDED:
+        matrices[:] = _small_inverse_root(matrices)
+        return matrices
+    half = (rank + 15) // 16 * 8
+    first = _inverse_root(matrices[:, :half, :half])
+    below = matrices[:, half:, :half] @ first.mT
+    matrices[:, half:, half:] -= below @ below.mT
+    second = _inverse_root(matrices[:, half:, half:])
+    matrices[:, half:, :half], matrices[:, :half, half:] = -(second @ (below @ first)), 0
+    return matrices
 
 
 def _solve_unpacked(packed: Any, added: Array, sides: Any, moments: bool) -> Array:
     xp, (count, _, rank) = namespace(), sides.shape
     matrices = unpack(packed, rank)
     matrices.reshape(count, -1)[:, :: rank + 1] += to_device(added[:, None])
-    lower = _cholesky(matrices)
-    del matrices
-    sides[:] = _substitute(lower.mT, _substitute(lower, sides.mT, lower=True), lower=False).mT
+    root = _inverse_root(matrices)
+    sides[:] = sides @ root.mT @ root
     if moments:
-        identity = xp.broadcast_to(to_device(np.eye(rank, dtype=np.float32)), lower.shape)
-        packed[:] = grams(xp.concat([_substitute(lower, identity, lower=True), sides], axis=1))
-    return to_host(2 * xp.sum(xp.log(xp.linalg.diagonal(lower)), axis=1, dtype=xp.float64))
+        packed[:] = grams(xp.concat([root, sides], axis=1))
+    with np.errstate(all="ignore"):
+        return to_host(-2 * xp.sum(xp.log(xp.linalg.diagonal(root)), axis=1, dtype=xp.float64))
 
 
 def solve(packed: Any, sides: Any, added: float | Array, *, moments: bool = False) -> Array:

@@ -55,15 +55,13 @@ class Posterior:
 
 def expand(covariance: Covariance, factors: Array) -> Array:
     """W z: ``factors`` (B, R) to supervectors (B, C, D)."""
-    gaussians, features, rank = covariance.loading.shape
-    flat = product(factors, covariance.loading.reshape(-1, rank).T)
-    return to_host(flat).reshape(len(factors), gaussians, features)
+    return to_host(product(factors, covariance.matrix().T)).reshape(len(factors), *covariance.loading.shape[:2])
 
 
 def normal_equations(covariance: Covariance, discounted: Statistics) -> tuple[Any, Any]:
     """K − I packed, (B, P), and Wᵀ G f, (B, 1, R), on the device in use. Each is one product for all the cuts."""
-    loading, grams = covariance.operands()
-    return product(discounted.counts, grams), product(discounted.sums.reshape(len(discounted), -1), loading)[:, None]
+    sides = product(discounted.sums.reshape(len(discounted), -1), covariance.matrix())
+    return product(discounted.counts, covariance.grams()), sides[:, None]
 
 
 def cuts_per_block(rank: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from wienervox import gmm
 from wienervox.arrays import Array
+from wienervox.gmm.alignment import run_length
 from wienervox.parallel import map_reduce, map_shards, slices
 from wienervox.pipeline.alignment import worth_fusing
 from wienervox.pipeline.stored_frames import StoredFrames
@@ -19,7 +20,7 @@ _GROWING_PASSES, _GROWING_FRAMES = 4, 200  # at each size on the way up, and fra
 def _sample_shard(frames: StoredFrames, share: float) -> Array:
     """Evenly spaced frames. Neighbours are nearly alike, so this loses far less than its share."""
     taken, seen = [np.empty((0, frames.dimension), np.float32)], 0
-    for piece in (piece for row in range(len(frames)) for piece in frames.pieces(row)):
+    for _, piece in frames.pieces():
         numbers = np.arange(np.ceil(seen * share), np.ceil((seen + len(piece)) * share))
         taken.append(piece[np.minimum((numbers / share).astype(int) - seen, len(piece) - 1).clip(0)])
         seen += len(piece)
@@ -71,7 +72,7 @@ def train_ubm(frames: StoredFrames, gaussians: int, settings: UbmSettings, seed:
             if (kept := work.load_array(key)) is None:
                 rng = np.random.default_rng([seed, step])
                 mixture, count = gmm.split(mixture, size, rng), min(count, len(sample))
-                parts = slices(count, 16384 if count > 16384 else -(-count // 2))
+                parts = slices(count, min(run_length(fused=True), -(-count // 2)))
                 moments = map_reduce(_accumulate, parts, (mixture, work, sample_key, fused), _zero)
                 mixture = gmm.update(mixture, moments, floor, rng)
                 work.save_array(key, kept := np.column_stack([mixture.weights, mixture.means, mixture.variances]))
