@@ -17,7 +17,8 @@ from wienervox.corpus.trials import read_trials
 from wienervox.gmm import Statistics
 from wienervox.metrics import eer
 from wienervox.pipeline.inputs import Inputs
-from wienervox.pipeline.lists import load_inputs, plan_trials
+from wienervox.pipeline.lists import plan_trials
+from wienervox.pipeline.loading import load_inputs
 from wienervox.storage.work import open_work
 from wienervox.subspace.posterior import expand
 from wienervox.systems.supervectors import Compensated, SpeakerDependent
@@ -56,9 +57,7 @@ def main():
     trials, labels = read_trials(options.trials), [label_cuts(training), label_cuts(evaluation)]
     plan = plan_trials(evaluation, trials, {})
     with open_work(options.work) as work:
-        real = [
-            load_inputs([model], corpus, work)[0][branch.aligner].statistics[:] for corpus in (training, evaluation)
-        ]
+        real = [load_inputs(model, corpus, work)[0][branch.aligner].statistics[:] for corpus in (training, evaluation)]
     sampled = [sample(enroller, each.counts, own.speakers, rng) for each, own in zip(real, labels, strict=True)]
     systems = {"Eq. 5, exact": SpeakerDependent(enroller, enroller.channel, full=1, ivector=0)}
     for equation, speaker_is in (("Eq. 11", "ubm"), ("Eq. 13", "unknown")):

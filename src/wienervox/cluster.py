@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from wienervox.device import device_name
-from wienervox.errors import ResourceError
+from wienervox.errors import ResourceError, needs_extra
 from wienervox.parallel import map_reduce, workers
 from wienervox.progress import log, track
 
@@ -220,9 +220,7 @@ def _connect(scheduler: Any) -> Iterator[DaskCluster]:
         import dask
         import distributed
     except ImportError as error:
-        raise ResourceError(
-            'A scheduler needs the cluster extra. Run pip install ".[cluster]" in wienervox\'s folder.'
-        ) from error
+        raise ResourceError(f"A scheduler {needs_extra('cluster')}") from error
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):

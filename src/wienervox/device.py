@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from wienervox.arrays import Array, Rows
-from wienervox.errors import ResourceError
+from wienervox.errors import ResourceError, needs_extra
 
 _device: ContextVar[str] = ContextVar("device", default="cpu")
 _resident: ContextVar[Mapping[int, Callable[[], Any]]] = ContextVar("resident", default=MappingProxyType({}))
@@ -34,9 +34,7 @@ def use_device(name: str) -> Iterator[None]:
             torch.zeros(1, device=name.removeprefix("torch:")).cpu()
             exhausted = (torch.OutOfMemoryError,)
         except ImportError as error:
-            raise ResourceError(
-                f'Device {name} needs the gpu extra. Run pip install ".[gpu]" in wienervox\'s folder.'
-            ) from error
+            raise ResourceError(f"Device {name} {needs_extra('gpu')}") from error
         except (RuntimeError, AssertionError) as error:
             raise ResourceError(f"Device {name} cannot be used: {error}. Use cpu, cuda or cuda:N.") from error
     token = _device.set(name)

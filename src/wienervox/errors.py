@@ -31,3 +31,8 @@ class GalleryError(WienervoxError):
 
 class ResourceError(WienervoxError):
     """Memory, disk, a device, a cluster or an optional package is missing."""
+
+
+def needs_extra(extra: str) -> str:
+    """The end of a message about something that an optional package does."""
+    return f'needs the {extra} extra. Run pip install ".[{extra}]" in wienervox\'s folder.'

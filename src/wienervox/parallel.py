@@ -4,7 +4,6 @@ BLAS is held to one thread and our threads work on whole blocks: the pools that 
 otherwise fight for the cores. Blocks never depend on the number of threads, so neither do results.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from wienervox.device import on_numpy, use_device
 from wienervox.errors import InputError
+from wienervox.machine import usable_cores
 from wienervox.progress import track
 
 Shard = TypeVar("Shard")
@@ -40,11 +40,6 @@ class Cluster(Protocol):
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
-
-
-def usable_cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def job_count() -> int:

@@ -39,7 +39,8 @@ def aligned_zeros(*shape: int) -> Array:
 
 def _rows_in_registers() -> int:
     """AVX-512's registers hold a whole tile. Narrower ones hold a quarter."""
-    return LANES if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else LANES // 4
+    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return LANES if "+avx512f" in features else LANES // 4
 
 
 class _Code:

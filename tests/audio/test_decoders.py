@@ -125,7 +125,7 @@ def test_a_playlist_does_not_open_the_file_that_it_names(tmp_path, monkeypatch):
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     (tmp_path / "x.amr").write_bytes(b"#!AMR\n" + bytes(100))
-    with pytest.raises(AudioError, match=r"x\.amr.*pip install av"):
+    with pytest.raises(AudioError, match=r"x\.amr.*needs the av extra"):
         read(tmp_path / "x.amr")
 
 

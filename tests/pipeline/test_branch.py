@@ -83,7 +83,7 @@ def test_a_score_depends_on_neither_other_trials_nor_their_order_nor_the_workers
         scores = branch.score_trials(inputs, plan)
     with workers(3):
         np.testing.assert_array_equal(branch.score_trials(inputs, plan), scores)
-        monkeypatch.setattr(branch_module, "_MODEL_NUMBERS", 400 * 1024)
+        monkeypatch.setattr(branch_module, "MODEL_NUMBERS", 400 * 1024)
         np.testing.assert_allclose(branch.score_trials(inputs, plan.select(order)), scores[order], atol=1e-4)
     alone = [branch.score_trials(inputs, plan.select(np.array([trial])))[0] for trial in order[:5]]
     np.testing.assert_allclose(alone, scores[order[:5]], atol=1e-4)

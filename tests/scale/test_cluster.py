@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cluster_probes import describe_worker, die, load_model
+from probes import describe_worker, die, load_model
 
 import wienervox
 from wienervox.cli import main

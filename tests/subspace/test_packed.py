@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -53,3 +58,14 @@ def test_products_in_tiles_are_the_product(device, shape):
     assert_close(to_host(once), left.astype(float) @ right)
     product(left, right, add_to=once)
     assert_close(to_host(once), 2 * left.astype(float) @ right)
+
+
+def test_the_compiled_loops_hold_without_wide_registers(tmp_path):
+    """Numba's generic CPU takes the code that machines without AVX-512 get."""
+    tests = [
+        f"{__file__}::test_matrices_of_any_size_solve_and_invert[cpu-True-19]",
+        f"{Path(__file__).parents[1]}/gmm/test_mixture.py::test_moments_match_the_dense_posteriors[cpu-70-9-500-3.0-True]",
+    ]
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-m", "pytest", *tests], env=environment, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout

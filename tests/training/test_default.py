@@ -11,7 +11,7 @@ from wienervox.cli import main
 from wienervox.errors import InputError
 from wienervox.experiment.voices import synthesize_cut
 from wienervox.metrics import cllr
-from wienervox.training import trainer
+from wienervox.training import plan, trainer
 from wienervox.training.data import NONE, label_cuts
 from wienervox.training.held_out import fold_trials, hold_out
 from wienervox.training.settings import read_settings
@@ -107,7 +107,7 @@ def test_calibrate_turns_scores_into_ratios_and_keeps_the_statistics(voices, tmp
 
 
 def test_a_large_corpus_adds_i_vectors_and_spares_its_calibration_speakers(voices, monkeypatch):
-    monkeypatch.setattr(trainer, "MANY_SPEAKERS", 16)
+    monkeypatch.setattr(plan, "MANY_SPEAKERS", 16)
     monkeypatch.setattr("wienervox.training.held_out._MOST_SPEAKERS", 6)
     model = wienervox.train(voices[0], config=QUICK).model
     assert [branch.name for branch in model.branches] == ["supervector-cosine"] * 2 + ["ivec-plda"]

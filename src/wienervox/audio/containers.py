@@ -9,7 +9,7 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.audio.recording import Recording, damaged, truncated
-from wienervox.errors import AudioError
+from wienervox.errors import AudioError, needs_extra
 
 # FFmpeg also knows playlists and scripts, which name other files and addresses. It gets no such format and no protocol.
 _OPTIONS = {
@@ -25,8 +25,8 @@ def open_container(name: str, file: IO[bytes], stack: ExitStack) -> Recording:
         import av
     except ImportError:
         raise AudioError(
-            f"{name} is not readable as WAV, FLAC, MP3, Ogg or SPHERE. If it is m4a, AMR, WebM or G.722, it needs the "
-            "av extra: run 'pip install av'. Otherwise it is damaged or is not audio."
+            f"{name} is not readable as WAV, FLAC, MP3, Ogg or SPHERE. If it is m4a, AMR, WebM or G.722, it "
+            f"{needs_extra('av')} Otherwise it is damaged or is not audio."
         ) from None
     try:
         container = stack.enter_context(av.open(file, "r", options=_OPTIONS, metadata_errors="replace"))

@@ -51,6 +51,11 @@ class Corpus:
     def __repr__(self) -> str:
         return f"<Corpus {self.name}: {len(self)} cuts of {self.kind}>"
 
+    @property
+    def sources(self) -> list[Source | Samples | FeatureSource]:
+        """Where each cut's audio or features are. Embeddings have none."""
+        return [cut.source for cut in self.cuts if cut.source is not None]
+
     def select(self, indices: Iterable[int] | Array) -> "Corpus":
         """The cuts at ``indices`` in that order, or those where a mask of shape (cuts,) is true."""
         chosen = indices if isinstance(indices, np.ndarray) else np.array(list(indices))

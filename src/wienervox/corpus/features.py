@@ -7,7 +7,7 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.audio.reader import stamp_file
-from wienervox.errors import AudioError, InsufficientSpeechError, ResourceError
+from wienervox.errors import AudioError, InsufficientSpeechError, ResourceError, needs_extra
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,7 @@ def read_entry(entry: ArchiveEntry, *, matrix: bool) -> Array:
     try:
         import kaldi_native_io
     except ImportError:
-        raise ResourceError(
-            f"{entry.path} is a Kaldi archive, which needs the kaldi extra: run 'pip install kaldi-native-io'."
-        ) from None
+        raise ResourceError(f"{entry.path} is a Kaldi archive, which {needs_extra('kaldi')}") from None
     path = Path(entry.path).absolute()
     if not path.is_file():
         raise AudioError(f"{entry.path} does not exist. Correct the path in the .scp file.")

@@ -69,7 +69,7 @@ def check(
     corpus = read_corpus(corpus, speakers=speakers, allow_commands=allow_commands)
     if corpus.vectors is not None:
         return _summarize(corpus, [_measure([vector[None]]) for vector in corpus.vectors])
-    plan = plan_shards([cut.source for cut in corpus.cuts], _SHARD_CUTS)
+    plan = plan_shards(corpus.sources, _SHARD_CUTS)
     shards = [[corpus.cuts[index] for index in shard] for shard in plan]
     findings = [_Finding()] * len(corpus)
     for shard, results in zip(plan, map_audio(_check_shard, shards, FrontEnd(rate=_RATE), "Checking"), strict=True):

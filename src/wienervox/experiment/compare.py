@@ -1,7 +1,8 @@
 """``compare``: many systems trained on one corpus and scored on the same trials."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,20 @@ from wienervox.experiment.overlap import describe_overlap
 from wienervox.experiment.scored import ScoredList, find_speakers, with_labels
 from wienervox.experiment.split import Split, make_trials, split_corpus
 from wienervox.parallel import workers
-from wienervox.pipeline.lists import plan_trials
+from wienervox.pipeline.alignment import Aligner
+from wienervox.pipeline.inputs import Inputs
+from wienervox.pipeline.loading import inputs_of, load_frames
 from wienervox.pipeline.model import Model
 from wienervox.progress import log, record_stages
-from wienervox.recognizer.corpus_jobs import EnrollmentLike, as_enrollment, as_trials, score_lists
+from wienervox.recognizer.corpus_jobs import EnrollmentLike, PlannedLists, Scores, as_enrollment, as_trials
 from wienervox.report.document import check_formats
 from wienervox.storage.work import open_work
 from wienervox.systems.base import System
 from wienervox.systems.recipes import PAPER_SYSTEMS
 from wienervox.training.jobs import training_corpus
+from wienervox.training.plan import check_systems
 from wienervox.training.settings import DEFAULT, Config, read_settings
-from wienervox.training.trainer import Trainer, check_systems
+from wienervox.training.trainer import Trainer
 
 _COSINE = "supervector-cosine"
 _FURTHER = ("ivec-plda", _COSINE, f"{_COSINE}+s", f"{_COSINE}+as", f"{_COSINE}+exact", DEFAULT)
@@ -70,16 +74,27 @@ def _describe(corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def _sizes(names: Sequence[str], models: Sequence[Model]) -> dict[str, Any]:
-    """What was used: by the named systems, which share it and so have all of it in the last, and by the default."""
-    sizes = {}
-    for name, model in zip(names, models, strict=True):
-        front_ends = [aligner.front_end.model_dump() for aligner in model.aligners if aligner.front_end is not None]
-        sizes["default system" if name == DEFAULT else "named systems"] = {
-            "sizes": model.description["sizes"],
-            "front ends": front_ends,
-        }
-    return sizes
+def _sizes(model: Model) -> dict[str, Any]:
+    front_ends = [aligner.front_end.model_dump() for aligner in model.aligners if aligner.front_end is not None]
+    return {"sizes": model.description["sizes"], "front ends": front_ends}
+
+
+def _train_and_score(
+    trainer: Trainer, systems: Mapping[str, str | System], planned: PlannedLists, skip_bad: bool
+) -> tuple[dict[str, list[Scores]], dict[str, Any]]:
+    """Each system's scores by list, and the sizes used. One model at a time is held, since cohorts are large."""
+    dimensions = {front_end: own.dimension for front_end, own in trainer.data.by_front_end.items()}
+    frames, problems = load_frames(planned.corpus, dimensions, trainer.data.work)
+    planned, results, sizes = planned.without(problems, skip_bad), {}, {}
+    inputs: dict[Aligner | None, Inputs] = {}
+    for name, system in systems.items():
+        model = trainer.train([system])
+        inputs = {**inputs_of(model, planned.corpus, frames), **inputs}  # those of before have their i-vectors
+        results[name] = planned.score(model, inputs)
+        # The named systems share their parts, so the last has the sizes of all.
+        sizes["default system" if name == DEFAULT else "named systems"] = _sizes(model)
+        del model
+    return results, sizes
 
 
 def compare(
@@ -118,10 +133,9 @@ def compare(
     design = _design(training_corpus(train, unlabelled), evaluation, given, settings.seed)
     systems = [systems] if isinstance(systems, str) else systems or _usual_systems(design.training, preset)
     lists, corpus, names = given or [design.trials], design.evaluation, check_systems(systems, design.training)
-    for each in lists:
-        plan_trials(corpus, each, enrollment)  # a wrong id is found before training, not after it
+    planned = PlannedLists.of(corpus, lists, enrollment)
     lists = [with_labels(each, find_speakers(each, corpus, enrollment)) for each in lists]
-    outside = outside_scores(scores, lists)
+    planned, outside = replace(planned, lists=lists), outside_scores(scores, lists)
     everyone = names + list({name: None for own in outside for name in own})
     if twice := [name for name in everyone if everyone.count(name) > 1]:
         raise InputError(f"Two systems are named {twice[0]!r}. Give each once, under a name of its own.")
@@ -130,16 +144,14 @@ def compare(
         open_work(work, None if out is None else Path(out, "results")) as folder,
         record_stages() as seconds,
     ):
-        trainer = Trainer.start(design.training, settings, folder, systems)
-        models = [trainer.train([system]) for system in systems]
-        results = score_lists(models, corpus, lists, enrollment, folder, skip_bad)
-        scored, calibrated = [], frozenset(name for name, model in zip(names, models, strict=True) if model.calibration)
-        for whole, others, own in zip(lists, outside, results, strict=True):
-            kept = own[0].trials
+        trainer = Trainer.start(design.training, settings, folder, systems, planned.corpus)
+        results, sizes = _train_and_score(trainer, dict(zip(names, systems, strict=True)), planned, skip_bad)
+        scored, calibrated = [], frozenset(name for name in names if results[name][0].calibrated)
+        for number, (whole, others) in enumerate(zip(lists, outside, strict=True)):
+            kept = results[names[0]][number].trials
             rows = whole.frame["line"].is_in(kept.frame["line"].implode()).to_numpy()
-            columns = {name: each.scores for name, each in zip(names, own, strict=True)} | {
-                name: each[rows] for name, each in others.items()
-            }
+            columns = {name: results[name][number].scores for name in names}
+            columns |= {name: each[rows] for name, each in others.items()}
             scored.append(ScoredList(kept, columns, find_speakers(kept, corpus, enrollment), calibrated))
         remarks = [
             *notes,
@@ -148,11 +160,11 @@ def compare(
         ]
         for cuts, what in (
             (trainer.data.skipped, "training cuts"),
-            (results[0][0].skipped, "evaluation cuts, with their trials,"),
+            (results[names[0]][0].skipped, "evaluation cuts, with their trials,"),
         ):
             remarks += [f"{len(cuts):,} unusable {what} were left out."] * bool(cuts)
         corpora = {"training": _describe(trainer.data.corpus), "evaluation": _describe(corpus)}
-        used = {"preset": preset, **settings.model_dump(mode="json", exclude_none=True), **_sizes(names, models)}
+        used = {"preset": preset, **settings.model_dump(mode="json", exclude_none=True), **sizes}
         comparison = summarize(scored, corpora, used, dict(seconds), remarks, seed=settings.seed)
         if out is not None:
             if evaluation is None:

@@ -18,7 +18,7 @@ from wienervox.subspace import Covariance
 from wienervox.systems.base import Scorer
 from wienervox.systems.cohort import UNKNOWN, Cohort, no_moments
 
-_MODEL_NUMBERS = 2**26  # held at once; more models are scored in several rounds
+MODEL_NUMBERS = 2**26  # held at once; more models are scored in several rounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class Branch:
         inputs.get(self.system.takes, self.extractor)  # i-vectors are extracted before threads ask for them
         needed, model_rows = compact(plan.model_rows, len(plan.models))
         numbers = 1024 if self.system.takes == "vectors" or self.aligner is None else int(np.prod(self.aligner.shape))
-        for part, trials in _by_block(model_rows, len(needed), _MODEL_NUMBERS // numbers):
+        for part, trials in _by_block(model_rows, len(needed), MODEL_NUMBERS // numbers):
             models = self.enroll(inputs, plan.models[needed[part]], plan.genders)
             scores[trials] = self._score_tests(inputs, models, model_rows[trials] - part.start, plan.select(trials))
         return scores

@@ -8,15 +8,10 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.corpus.corpus import Corpus
 from wienervox.corpus.trials import Trials, distinct
-from wienervox.device import on_numpy
-from wienervox.errors import InputError, ModelError
-from wienervox.pipeline.alignment import Aligner, align_frames, align_sources
+from wienervox.errors import InputError
 from wienervox.pipeline.branch import TrialPlan
-from wienervox.pipeline.inputs import Groups, Inputs
-from wienervox.pipeline.model import AllInputs, Model
-from wienervox.pipeline.stored_frames import store_frames
+from wienervox.pipeline.inputs import Groups
 from wienervox.progress import log
-from wienervox.storage.work import Work
 from wienervox.systems.cohort import GENDERS
 
 _SHOWN = 10  # causes in one message
@@ -73,40 +68,6 @@ def needed_cuts(corpus: Corpus, plans: Sequence[TrialPlan]) -> tuple[Corpus, lis
         )
         for plan in plans
     ]
-
-
-def check_kind(model: Model, corpus: Corpus) -> None:
-    """Refuse a corpus that is not what the model was trained on."""
-    if corpus.kind != model.kind:
-        raise ModelError(
-            f"This model was trained on {model.kind} and {corpus.name} holds {corpus.kind}. "
-            f"Give it {model.kind} made the same way, or train a model on {corpus.kind}."
-        )
-    if corpus.vectors is not None and corpus.vectors.shape[1] != model.description["dimension"]:
-        raise ModelError(
-            f"This model takes embeddings of {model.description['dimension']} dimensions and those of {corpus.name} "
-            f"have {corpus.vectors.shape[1]}. Use the extractor that made its training embeddings."
-        )
-
-
-def load_inputs(models: Sequence[Model], corpus: Corpus, work: Work) -> tuple[AllInputs, dict[int, str]]:
-    """What ``models`` need of every cut, from one pass over the audio, and the cause for each unusable cut."""
-    for model in models:
-        check_kind(model, corpus)
-    if corpus.vectors is not None:
-        empty = np.flatnonzero(~corpus.vectors.any(axis=1)).tolist()
-        return {None: Inputs(embeddings=corpus.vectors)}, dict.fromkeys(empty, "Its embedding is all zeros.")
-    aligners: list[Aligner] = list(dict.fromkeys(aligner for model in models for aligner in model.aligners))
-    sources = [cut.source for cut in corpus.cuts if cut.source is not None]
-    if on_numpy() and all(branch.system.takes != "frames" for model in models for branch in model.branches):
-        statistics, problems = align_sources(sources, aligners, work)
-        return {aligner: Inputs(own) for aligner, own in zip(aligners, statistics, strict=True)}, problems
-    dimensions = {aligner.front_end: aligner.shape[1] for aligner in aligners}
-    stored, problems = store_frames(sources, list(dimensions), list(dimensions.values()), work)
-    frames = dict(zip(dimensions, stored, strict=True))
-    return {
-        each: Inputs(align_frames(frames[each.front_end], each), frames[each.front_end]) for each in aligners
-    }, problems
 
 
 def check_usable(corpus: Corpus, problems: Mapping[int, str], skip_bad: bool) -> dict[str, str]:

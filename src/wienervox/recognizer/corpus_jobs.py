@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from wienervox.corpus.scores import write_scores
 from wienervox.corpus.text import PathLike
 from wienervox.corpus.trials import Trials, read_trials
 from wienervox.errors import InputError, ModelError
-from wienervox.pipeline.lists import check_usable, load_inputs, needed_cuts, plan_trials, usable_trials
-from wienervox.pipeline.model import Model
+from wienervox.pipeline.branch import TrialPlan
+from wienervox.pipeline.lists import check_usable, needed_cuts, plan_trials, usable_trials
+from wienervox.pipeline.loading import load_inputs
+from wienervox.pipeline.model import AllInputs, Model
 from wienervox.storage.work import Work
 
 TrialsLike: TypeAlias = PathLike | Trials | Sequence[Sequence[object]]
@@ -78,30 +80,45 @@ class Scores:
         write_scores(path, self.trials, self.scores)
 
 
-def score_lists(
-    models: Sequence[Model],
-    corpus: Corpus,
-    lists: Sequence[Trials],
-    enrollment: Mapping[str, Sequence[str]],
-    work: Work,
-    skip_bad: bool,
-) -> list[list[Scores]]:
-    """For each list, the scores of each model. The audio is read once, and each model and test prepared once."""
-    corpus, plans = needed_cuts(corpus, [plan_trials(corpus, trials, enrollment) for trials in lists])
-    inputs, problems = load_inputs(models, corpus, work)
-    skipped, lists = check_usable(corpus, problems, skip_bad), list(lists)
-    for number, (trials, plan) in enumerate(zip(lists, plans, strict=True)) if problems else ():
-        usable = usable_trials(trials, plan, problems)
-        lists[number], plans[number] = trials.select(usable), plan.select(usable)
-    ends, plan = np.cumsum([len(trials) for trials in lists]), plans[0].joined(plans[1:])
-    by_model = [np.split(model.score_trials(inputs, plan), ends[:-1]) for model in models]
-    return [
-        [
-            Scores(trials, own[number], model.calibration is not None, skipped)
-            for model, own in zip(models, by_model, strict=True)
-        ]
-        for number, trials in enumerate(lists)
-    ]
+@dataclass(frozen=True, eq=False)
+class PlannedLists:
+    """Trial ``lists`` with their ``plans`` on a ``corpus`` of the cuts that they need, and the cuts ``skipped``."""
+
+    corpus: Corpus
+    lists: Sequence[Trials]
+    plans: Sequence[TrialPlan]
+    skipped: dict[str, str]
+
+    @classmethod
+    def of(cls, corpus: Corpus, lists: Sequence[Trials], enrollment: Mapping[str, Sequence[str]]) -> Self:
+        """Check every id. No audio is read."""
+        needed, plans = needed_cuts(corpus, [plan_trials(corpus, trials, enrollment) for trials in lists])
+        return cls(needed, lists, plans, {})
+
+    def without(self, problems: Mapping[int, str], skip_bad: bool) -> Self:
+        """Unusable cuts are an error, or with ``skip_bad`` their trials are left out."""
+        if not (skipped := check_usable(self.corpus, problems, skip_bad)):
+            return self
+        lists, plans = [], []
+        for trials, plan in zip(self.lists, self.plans, strict=True):
+            lists.append(trials.select(usable := usable_trials(trials, plan, problems)))
+            plans.append(plan.select(usable))
+        return type(self)(self.corpus, lists, plans, skipped)
+
+    def score(self, model: Model, inputs: AllInputs) -> list[Scores]:
+        """The scores of each list. A model or a test that is in several is prepared once."""
+        scores = model.score_trials(inputs, self.plans[0].joined(self.plans[1:]))
+        by_list = zip(self.lists, np.split(scores, np.cumsum([len(trials) for trials in self.lists])[:-1]), strict=True)
+        return [Scores(trials, own, model.calibration is not None, self.skipped) for trials, own in by_list]
+
+
+def score_list(
+    model: Model, corpus: Corpus, trials: Trials, enrollment: Mapping[str, Sequence[str]], work: Work, skip_bad: bool
+) -> Scores:
+    """The scores of one list, from the audio."""
+    planned = PlannedLists.of(corpus, [trials], enrollment)
+    inputs, problems = load_inputs(model, planned.corpus, work)
+    return planned.without(problems, skip_bad).score(model, inputs)[0]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,6 +157,6 @@ def embed_corpus(model: Model, corpus: Corpus, work: Work, skip_bad: bool) -> Em
         raise ModelError(
             "A model by gender has an i-vector space for each gender. Train one without --by gender to embed."
         )
-    inputs, problems = load_inputs([Model((branch,))], corpus, work)
+    inputs, problems = load_inputs(Model((branch,)), corpus, work)
     skipped, usable = check_usable(corpus, problems, skip_bad), np.setdiff1d(np.arange(len(corpus)), list(problems))
     return Embeddings(corpus.select(usable), inputs[branch.aligner].get("vectors", branch.extractor)[usable], skipped)

@@ -137,13 +137,13 @@ class Recognizer:
         An unusable cut is an error, unless ``skip_bad`` leaves its trials out. ``out`` also writes the scores.
         """
         from wienervox.corpus.reader import read_corpus
-        from wienervox.recognizer.corpus_jobs import as_enrollment, as_trials, score_lists
+        from wienervox.recognizer.corpus_jobs import as_enrollment, as_trials, score_list
 
         if out is not None:
             check_output(out, [corpus, trials, enroll])
-        lists, enrollment, cuts = [as_trials(trials)], as_enrollment(enroll), read_corpus(corpus)
+        listed, enrollment, cuts = as_trials(trials), as_enrollment(enroll), read_corpus(corpus)
         with workers(), open_work(work, out) as folder:
-            [[scores]] = score_lists([self.model], cuts, lists, enrollment, folder, skip_bad)
+            scores = score_list(self.model, cuts, listed, enrollment, folder, skip_bad)
             if out is not None:
                 scores.save(out)
         return scores

@@ -35,22 +35,16 @@ def _take_tile(spare: Array, panels: Array, at: int) -> None:
 
 
 @inner
-def _put_rows(panels: Array, first: int, rows: Array) -> None:
-    """Put ``rows`` (K, R) in the panels, from the row ``first`` down."""
-    depth, rank = rows.shape
+def _pack_moments(matrix: Array, sides: Array, panels: Array, size: int, spare: Array) -> None:
+    """Pack Mᵀ M + Σ z zᵀ, by putting the solved ``sides`` z (K, R) under M as further rows."""
+    depth, rank = sides.shape
     for row in range(depth):
         for column in range(0, rank, LANES):
-            simd.copy_lanes(panels, _at(panels, column, first + row), rows, row * rank + column, 0, rank - column)
-
-
-@inner
-def _pack_gram(matrix: Array, rank: int, panels: Array, depth: int, lower: bool, spare: Array) -> None:
-    """Pack Aᵀ A, where A is the first ``depth`` rows of the panels; if ``lower``, without tiles above the diagonal."""
+            simd.copy_lanes(panels, _at(panels, column, size + row), sides, row * rank + column, 0, rank - column)
     for top in range(0, rank, LANES):
         for column in range(top, rank, LANES):
-            first = column if lower else 0
-            left, right = _at(panels, top, first), _at(panels, column, first)
-            simd.set_transposed(spare, 0, LANES, panels, left, panels, right, depth - first)
+            left, right = _at(panels, top, column), _at(panels, column, column)
+            simd.set_transposed(spare, 0, LANES, panels, left, panels, right, size + depth - column)
             for row in range(top, top + LANES if top + LANES < rank else rank):
                 at = _row_start(rank, row) + column
                 simd.copy_lanes(matrix, at, spare, (row - top) * LANES, row - column, rank - column)
@@ -136,39 +130,16 @@ def _solve(
             for row in range(rank):
                 own[side, row] = panels[(size + side) // LANES, row, side % LANES]
         if moments:
-            _put_rows(panels, size, own)
-            _pack_gram(matrix, rank, panels, size + depth, True, spare)
-
-
-@compiled
-def _grams(factors: Array, packed: Array, panels: Array, spare: Array) -> None:
-    count, depth, rank = factors.shape
-    for number in range(count):
-        _put_rows(panels, 0, factors[number])
-        _pack_gram(packed[number], rank, panels, depth, False, spare)
-
-
-def _check(packed: Array, rows: Array) -> None:
-    """The loops check no bounds."""
-    count, _, rank = rows.shape
-    plain = all(array.dtype == np.float32 and array.flags.c_contiguous for array in (packed, rows))
-    if not plain or packed.shape != (count, rank * (rank + 1) // 2):
-        raise ValueError(f"Give contiguous float32 arrays that fit each other, not {packed.shape} and {rows.shape}.")
+            _pack_moments(matrix, own, panels, size, spare)
 
 
 def fused_solve(packed: Array, added: Array, sides: Array, moments: bool) -> Array:
     """As ``packed.solve``."""
-    _check(packed, sides)
-    (count, depth, rank), spare = sides.shape, simd.aligned_zeros(LANES, LANES)
+    count, depth, rank = sides.shape
+    plain = all(array.dtype == np.float32 and array.flags.c_contiguous for array in (packed, sides))
+    if not plain or packed.shape != (count, rank * (rank + 1) // 2):  # the loop checks no bounds
+        raise ValueError(f"Give contiguous float32 arrays that fit each other, not {packed.shape} and {sides.shape}.")
     size, log_determinants = simd.round_up(rank), np.empty(count)
     panels = simd.aligned_zeros((size + simd.round_up(depth)) // LANES, size + depth, LANES)
-    _solve(packed, added, sides, moments, log_determinants, panels, spare)
+    _solve(packed, added, sides, moments, log_determinants, panels, simd.aligned_zeros(LANES, LANES))
     return log_determinants
-
-
-def fused_grams(factors: Array, packed: Array) -> None:
-    """As ``packed.grams``, into ``packed``."""
-    _check(packed, factors)
-    _, depth, rank = factors.shape
-    panels = simd.aligned_zeros(simd.round_up(rank) // LANES, depth, LANES)
-    _grams(factors, packed, panels, simd.aligned_zeros(LANES, LANES))

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from wienervox.arrays import Array
-from wienervox.device import empty, exclusive, namespace, on_numpy, to_device, to_host
+from wienervox.device import block_size, empty, exclusive, namespace, on_numpy, to_device, to_host
 from wienervox.errors import TrainingError
 from wienervox.parallel import for_slices, slices
 
 _WORTH_COMPILING = 16  # matrices
-_UNPACKED = 2**28  # numbers at once
+_UNPACKED, _CACHED = 2**28, 2**17  # numbers at once, and those that stay in a CPU's cache
 _UNDIVIDED = 64  # the largest rank that goes to the library's Cholesky
 
 
@@ -47,25 +47,16 @@ def diagonals(packed: Any, rank: int) -> Array:
     return to_host(_take(packed, _layout(rank)[1].diagonal()))
 
 
-def _compiled(count: int) -> bool:
-    return on_numpy() and count >= _WORTH_COMPILING
-
-
-def _per_task(rank: int) -> int:
-    return max(4, min(256, 2 * 10**9 // (rank + 50) ** 3))
-
-
 def grams(factors: Any) -> Any:
     """AᵀA packed, (B, P), for each A in ``factors`` (B, K, R)."""
     count, _, rank = factors.shape
     packed = empty(count, rank * (rank + 1) // 2)
-    if _compiled(count):
-        from wienervox.subspace.fused import fused_grams
 
-        for_slices(lambda part: fused_grams(factors[part], packed[part]), count, 2 * _per_task(rank))
-    else:
-        for part in slices(count, _UNPACKED // rank**2):
-            packed[part] = pack(factors[part].mT @ factors[part])
+    def run(part: slice) -> None:
+        for some in slices(len(own := factors[part]), (_CACHED if on_numpy() else _UNPACKED) // rank**2):
+            packed[part][some] = pack(own[some].mT @ own[some])
+
+    for_slices(run, count, block_size(32) if rank > _UNDIVIDED else count)
     return packed
 
 
@@ -118,10 +109,10 @@ def solve(packed: Any, sides: Any, added: float | Array, *, moments: bool = Fals
     """
     count, _, rank = sides.shape
     each, log_determinants = np.full(count, added, np.float32), np.empty(count)
-    if _compiled(count):
+    if on_numpy() and count >= _WORTH_COMPILING:
         from wienervox.subspace.fused import fused_solve
 
-        method, size = fused_solve, _per_task(rank)
+        method, size = fused_solve, max(4, min(256, 2 * 10**9 // (rank + 50) ** 3))
     else:
         method, size = _solve_unpacked, _UNPACKED // rank**2
 

@@ -16,6 +16,8 @@ from wienervox.systems.base import Scorer, System, Training
 from wienervox.systems.supervectors import Compensated, Enroller, FrameByFrame, SpeakerDependent, SupervectorCosine
 from wienervox.systems.vectors import VectorCosine, VectorGaussian, VectorPlda
 
+_JFA, _CHANNEL, _TOTAL = ("speaker", "channel"), ("channel",), ("total",)
+
 
 class SystemSettings(Settings):
     """``shrinkage`` moves covariances of R-dimensional vectors toward a multiple of I, by that many times R cuts."""
@@ -28,12 +30,20 @@ class SystemSettings(Settings):
 
 @dataclass(frozen=True)
 class Recipe:
-    """A system's ``name``, the function that fits it, and its score normalization."""
+    """A system's ``name``, the function that fits it, its score normalization, and the subspaces that it trains.
+
+    A researcher's system may ask for more ``subspaces``, whose memory is checked when it does.
+    """
 
     name: str
     build: Callable[[Training, SystemSettings], Scorer]
     normalization: Method = "zt"
-    on_vectors: bool = False
+    subspaces: tuple[str, ...] = ()
+
+    @property
+    def on_vectors(self) -> bool:
+        """Whether the system takes i-vectors or embeddings."""
+        return self.subspaces == _TOTAL
 
 
 def _map(training: Training) -> Enroller:
@@ -82,19 +92,19 @@ _RECIPES = (
     Recipe("gmm-ubm-zt", _frames),
     Recipe("gmm-stat", lambda t, _: Compensated(_map(t)), "none"),
     Recipe("gmm-stat-zt", lambda t, _: Compensated(_map(t))),
-    Recipe("jfa-full", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=0)),
-    Recipe("jfa-si-wf", lambda t, _: Compensated(_jfa(t), speaker_is="ubm")),
-    Recipe("jfa-si-linear", lambda t, _: Compensated(_jfa(t), speaker_is="ubm", linear=True)),
-    Recipe("fa-si-linear", lambda t, _: Compensated(_fa(t), speaker_is="ubm", linear=True)),
-    Recipe("ivec-sd", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=0, ivector=1)),
-    Recipe("ivec-si", lambda t, s: VectorGaussian(_whitening(t, s)), on_vectors=True),
-    Recipe("ivec-cosine", lambda t, s: VectorCosine(_whitening(t, s)), on_vectors=True),
-    Recipe("jfa-sd-wf", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=-1)),
-    Recipe("jfa-mmse-wf", lambda t, _: Compensated(_jfa(t), speaker_is="unknown")),
-    Recipe("ivec-plda", _plda, "none", on_vectors=True),
-    Recipe("supervector-cosine", lambda t, _: SupervectorCosine(_fa(t), t.ubm.weights)),
-    Recipe("cosine", _plain_cosine, "none", on_vectors=True),
-    Recipe("cautious-cosine", _cautious_cosine, "none", on_vectors=True),
+    Recipe("jfa-full", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=0), subspaces=_JFA),
+    Recipe("jfa-si-wf", lambda t, _: Compensated(_jfa(t), speaker_is="ubm"), subspaces=_JFA),
+    Recipe("jfa-si-linear", lambda t, _: Compensated(_jfa(t), speaker_is="ubm", linear=True), subspaces=_JFA),
+    Recipe("fa-si-linear", lambda t, _: Compensated(_fa(t), speaker_is="ubm", linear=True), subspaces=_CHANNEL),
+    Recipe("ivec-sd", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=0, ivector=1), subspaces=_JFA),
+    Recipe("ivec-si", lambda t, s: VectorGaussian(_whitening(t, s)), subspaces=_TOTAL),
+    Recipe("ivec-cosine", lambda t, s: VectorCosine(_whitening(t, s)), subspaces=_TOTAL),
+    Recipe("jfa-sd-wf", lambda t, _: SpeakerDependent(_jfa(t), t.channel, full=1, ivector=-1), subspaces=_JFA),
+    Recipe("jfa-mmse-wf", lambda t, _: Compensated(_jfa(t), speaker_is="unknown"), subspaces=_JFA),
+    Recipe("ivec-plda", _plda, "none", subspaces=_TOTAL),
+    Recipe("supervector-cosine", lambda t, _: SupervectorCosine(_fa(t), t.ubm.weights), subspaces=_CHANNEL),
+    Recipe("cosine", _plain_cosine, "none", subspaces=_TOTAL),
+    Recipe("cautious-cosine", _cautious_cosine, "none", subspaces=_TOTAL),
 )
 RECIPES = {recipe.name: recipe for recipe in _RECIPES}
 PAPER_SYSTEMS = tuple(RECIPES)[:13]
@@ -102,7 +112,7 @@ _METHODS: tuple[str, ...] = get_args(Method)
 
 
 def _with_exact_enrollment(recipe: Recipe) -> Recipe:
-    if recipe.on_vectors or recipe.name.startswith("gmm"):
+    if "channel" not in recipe.subspaces:
         raise InputError(f"{recipe.name} has no channel subspace to enroll with, so +exact does not apply to it.")
 
     def build(training: Training, settings: SystemSettings) -> Scorer:
@@ -141,9 +151,9 @@ def find_recipe(system: str | System) -> Recipe:
         name, method = str(getattr(system, "name", type(system).__name__)), getattr(system, "normalization", "zt")
         if method not in _METHODS:
             raise InputError(f"{name} has the normalization {method!r}. Choose one of: {', '.join(_METHODS)}.")
-        on_vectors = getattr(system, "takes", None) == "vectors"
+        subspaces = _TOTAL if getattr(system, "takes", None) == "vectors" else ()
         return Recipe(
-            name, lambda training, _: _Outside(name, system.fit(training) or system), cast(Method, method), on_vectors
+            name, lambda training, _: _Outside(name, system.fit(training) or system), cast(Method, method), subspaces
         )
     name = system.strip().lower()
     base, *changes = name.split("+")

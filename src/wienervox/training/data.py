@@ -78,6 +78,11 @@ class TrainingData:
     work: Work
     skipped: dict[str, str]
 
+    @property
+    def by_front_end(self) -> dict[FrontEnd | None, StoredFrames]:
+        """The frames under each front end."""
+        return dict(zip(self.front_ends, self.frames, strict=True))
+
     def in_corpora(self, names: Sequence[str] | None) -> Array:
         """A mask of the cuts that come from the corpora of those ``names``; of all cuts for None."""
         if names is None:
@@ -139,10 +144,9 @@ def load_data(corpus: Corpus, front_ends: Sequence[FrontEnd], work: Work, dimens
     """
     if corpus.kind == "embeddings":
         return TrainingData(corpus, label_cuts(corpus), [], [], work, {})
-    sources = [cut.source for cut in corpus.cuts if cut.source is not None]
     own: list[FrontEnd | None] = [*front_ends] or [None]
-    dimensions = [front_end.dimension for front_end in front_ends] or [dimension or _usual_dimension(sources)]
-    frames, problems = store_frames(sources, own, dimensions, work)
+    dimensions = [front_end.dimension for front_end in front_ends] or [dimension or _usual_dimension(corpus.sources)]
+    frames, problems = store_frames(corpus.sources, own, dimensions, work)
     usable, skipped = skip_unusable(corpus, problems)
     corpus = corpus.select(usable)
     return TrainingData(corpus, label_cuts(corpus), own, [each.select(usable) for each in frames], work, skipped)

@@ -9,15 +9,16 @@ from wienervox.arrays import Array
 from wienervox.corpus.corpus import Corpus
 from wienervox.corpus.trials import Trials
 from wienervox.errors import InputError, TrainingError
-from wienervox.pipeline.alignment import align_frames
 from wienervox.pipeline.branch import Branch
 from wienervox.pipeline.inputs import Inputs
-from wienervox.pipeline.lists import check_kind, plan_trials, usable_trials
+from wienervox.pipeline.lists import plan_trials, usable_trials
+from wienervox.pipeline.loading import check_kind, inputs_of
 from wienervox.pipeline.model import AllInputs, Model
+from wienervox.pipeline.resources import check_use
 from wienervox.storage.work import Work
 from wienervox.training.calibration import score_held_out, with_calibration
 from wienervox.training.cohorts import choose_cohort, make_cohort
-from wienervox.training.data import NONE, Labels, TrainingData, in_turns, load_data
+from wienervox.training.data import NONE, Labels, TrainingData, in_turns, label_cuts, load_data
 from wienervox.training.held_out import (
     FEWEST_SPEAKERS,
     PLAIN,
@@ -26,6 +27,7 @@ from wienervox.training.held_out import (
     add_copies,
     fold_trials,
     hold_out,
+    plan_copies,
 )
 from wienervox.training.settings import CohortSettings
 
@@ -89,6 +91,10 @@ def recalibrate(
     check_kind(model, corpus)
     if trials is not None:
         plan_trials(corpus, trials, enrollment)  # a wrong id is found before the audio is read
+    if model.aligners:
+        labels = label_cuts(corpus)
+        _, seconds, _ = plan_copies(labels, hold_out(labels, folds=2, seed=0), degraded=bool(model.meters), seed=1)
+        check_use(model, corpus, work, copies=seconds)
     front_ends = list(dict.fromkeys(aligner.front_end for aligner in model.aligners))
     dimension = model.aligners[0].shape[1] if model.aligners else None
     data = load_data(corpus, [each for each in front_ends if each is not None], work, dimension)
@@ -98,12 +104,7 @@ def recalibrate(
             "has fewer. Add speakers, best with several sessions each."
         )
     data = add_copies(data, held, degraded=bool(model.meters), seed=1)
-    inputs: AllInputs = {None: Inputs(embeddings=data.corpus.vectors)}
-    if model.aligners:
-        frames = dict(zip(front_ends, data.frames, strict=True))
-        inputs = {
-            each: Inputs(align_frames(frames[each.front_end], each), frames[each.front_end]) for each in model.aligners
-        }
+    inputs = inputs_of(model, data.corpus, data.by_front_end)
     labels, folds, scored = data.labels, held.folds[data.labels.origins], []
     for fold in range(held.fold_count):
         without = _with_cohorts(model, inputs, labels, folds != fold)

@@ -17,8 +17,6 @@ from wienervox.parallel import map_threads
 from wienervox.progress import log
 from wienervox.training.settings import TrainingSettings, explain
 
-MANY_SPEAKERS = 1000  # with two cuts or more: enough for i-vectors to pay, and to spare some for calibration alone
-
 _WIDE: dict[str, Any] = {"rate": 16000, "low": 20, "high": 7600, "filters": 40, "cepstra": 30, "window": 0.02}
 _NARROW: dict[str, Any] = {"rate": 8000}
 

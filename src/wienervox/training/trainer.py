@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,31 +15,15 @@ from wienervox.progress import log
 from wienervox.storage.work import Work, make_key
 from wienervox.systems.base import System
 from wienervox.systems.cohort import GENDERS, UNKNOWN
-from wienervox.systems.recipes import RECIPES, Recipe, find_recipe
 from wienervox.training.calibration import ScoredTrials, fit_meter, score_held_out, with_calibration
 from wienervox.training.cohorts import fit_branch
 from wienervox.training.data import NONE, TrainingData, load_data
-from wienervox.training.held_out import FEWEST_SPEAKERS, HeldOut, add_copies, fold_trials, hold_out
+from wienervox.training.held_out import FEWEST_SPEAKERS, add_copies, fold_trials
+from wienervox.training.plan import Plan, check_systems
 from wienervox.training.resources import check_resources
-from wienervox.training.settings import DEFAULT, TrainingSettings, is_default
-from wienervox.training.sizes import MANY_SPEAKERS, choose_front_ends
+from wienervox.training.settings import TrainingSettings, is_default
+from wienervox.training.sizes import choose_front_ends
 from wienervox.training.stages import Stages
-
-# A recipe on the front end of that number.
-_Layout = list[tuple[Recipe, int]]
-
-
-def check_systems(systems: Sequence[str | System], corpus: Corpus) -> list[str]:
-    """The names of ``systems``, if each exists and can be trained on that kind of corpus."""
-    recipes = [None if is_default(system) else find_recipe(system) for system in systems]
-    if corpus.kind == "embeddings" and (
-        wrong := [recipe.name for recipe in recipes if recipe and not recipe.on_vectors]
-    ):
-        names = ", ".join(name for name, recipe in RECIPES.items() if recipe.on_vectors)
-        raise InputError(
-            f"{wrong[0]} needs audio or features, and {corpus.name} holds embeddings. Choose from: default, {names}."
-        )
-    return [DEFAULT if recipe is None else recipe.name for recipe in recipes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +33,18 @@ class Trainer:
     data: TrainingData
     settings: TrainingSettings
     _stages: dict[tuple[TrainingData, str], Stages] = field(default_factory=dict)
-    _extended: dict[tuple[bool, bool], tuple[TrainingData, HeldOut | None]] = field(default_factory=dict)
+    _extended: dict[tuple[bool, bool], TrainingData] = field(default_factory=dict)
 
     @classmethod
     def start(
-        cls, corpus: Corpus, settings: TrainingSettings, work: Work, systems: Sequence[str | System]
+        cls,
+        corpus: Corpus,
+        settings: TrainingSettings,
+        work: Work,
+        systems: Sequence[str | System],
+        evaluation: Corpus | None = None,
     ) -> "Trainer":
-        """Check that the job can be done, and compute the features that ``systems`` need."""
+        """Check that the job and any ``evaluation`` after it can be done, and compute the features."""
         check_systems(systems, corpus)
         if settings.by and (unknown := [cut.id for cut in corpus.cuts if cut.speaker and not cut.gender]):
             raise InputError(
@@ -64,50 +52,32 @@ class Trainer:
             )
         several = any(map(is_default, systems))
         front_ends = choose_front_ends(corpus, settings, several=several) if corpus.kind == "audio" else []
-        check_resources(corpus, front_ends, settings, work, systems)
+        check_resources(corpus, front_ends, settings, work, systems, evaluation)
         return cls(load_data(corpus, front_ends, work), settings)
 
-    @cached_property
-    def _speakers_with_several(self) -> int:
-        speakers = self.data.labels.speakers
-        return int((np.bincount(speakers[speakers != NONE]) > 1).sum())
+    def _with_copies(self, plan: Plan) -> TrainingData:
+        if (key := (plan.degraded, plan.calibrated)) not in self._extended:
+            self._extended[key] = add_copies(self.data, plan.held, degraded=plan.degraded, seed=self.settings.seed)
+        return self._extended[key]
 
-    def _layout(self, system: str | System, degraded: bool) -> _Layout:
-        numbers = range(max(len(self.data.frames), 1))
-        if not is_default(system):
-            return [(find_recipe(system), number) for number in (numbers if self.settings.front_ends else numbers[:1])]
-        if not self.data.frames:
-            return [(RECIPES["cautious-cosine"], 0)]
-        main = RECIPES["supervector-cosine" if degraded or self._speakers_with_several > 2 else "gmm-stat-zt"]
-        return [(main, number) for number in numbers] + [(RECIPES["ivec-plda"], 0)] * (
-            self._speakers_with_several >= MANY_SPEAKERS
-        )
-
-    def _extend(self, degraded: bool, calibrated: bool) -> tuple[TrainingData, HeldOut | None]:
-        if (degraded, calibrated) not in self._extended:
-            folds, seed = 1 if self._speakers_with_several >= MANY_SPEAKERS else 2, self.settings.seed
-            held = hold_out(self.data.labels, folds, seed) if calibrated else None
-            self._extended[degraded, calibrated] = add_copies(self.data, held, degraded=degraded, seed=seed), held
-        return self._extended[degraded, calibrated]
-
-    def _fit(
-        self, layout: _Layout, data: TrainingData, rows: Array, ubm_rows: Array, meters: bool
-    ) -> tuple[Model, AllInputs]:
+    def _fit(self, plan: Plan, data: TrainingData, rows: Array, ubm_rows: Array) -> tuple[Model, AllInputs]:
         branches, used = [], []
         for name, gender in GENDERS.items():
             own = np.isin(data.labels.genders, [gender] if self.settings.by else list(GENDERS.values()))
             if (gender != UNKNOWN) != bool(self.settings.by) or not (rows & own).any():
                 continue
-            for recipe, number in layout:
+            for recipe, number in plan.layout:
                 key = data, make_key("stages", number, name, rows, ubm_rows)
                 stages = self._stages.setdefault(key, Stages(data, number, self.settings, rows & own, ubm_rows & own))
-                branches.append(replace(fit_branch(recipe, stages, fused=len(layout) > 1), gender=gender))
+                branches.append(replace(fit_branch(recipe, stages, fused=len(plan.layout) > 1), gender=gender))
                 used.append(stages)
         if not branches:
             raise TrainingError("No training cut has a gender. Add a 'gender' column, or train without --by gender.")
         used = list(dict.fromkeys(used))
         sizes = [dict(stages.chosen) for stages in used]
-        model = Model(tuple(branches), tuple(map(fit_meter, used)) if meters else (), description={"sizes": sizes})
+        model = Model(
+            tuple(branches), tuple(map(fit_meter, used)) if plan.degraded else (), description={"sizes": sizes}
+        )
         return model, {stages.aligner: stages.inputs for stages in used}
 
     def _describe(self, systems: Sequence[str | System], data: TrainingData) -> dict[str, Any]:
@@ -126,11 +96,9 @@ class Trainer:
 
     def train(self, systems: Sequence[str | System]) -> Model:
         """One model: a system, or the fusion of several."""
-        settings, default = self.settings, any(map(is_default, systems))
-        degraded = self.data.corpus.kind == "audio" and (default if settings.copies is None else settings.copies)
-        calibrated = default if settings.calibrate is None else settings.calibrate
-        layout = [entry for system in systems for entry in self._layout(system, degraded)]
-        data, held = self._extend(degraded, calibrated)
+        settings = self.settings
+        plan = Plan.of(systems, self.data.corpus.kind, self.data.labels, len(self.data.frames), settings)
+        data, held = self._with_copies(plan), plan.held
         rows = ubm_rows = data.labels.original | (data.labels.channels != NONE)
         scored: list[ScoredTrials] = []
         if held is not None:
@@ -139,17 +107,17 @@ class Trainer:
             for fold in range(held.fold_count):
                 log.info("Fitting without the speakers of calibration fold %d of %d.", fold + 1, held.fold_count)
                 model, inputs = Trainer(data, settings)._fit(
-                    layout, data, rows & (folds != fold), ubm_rows & (folds != fold), degraded
+                    plan, data, rows & (folds != fold), ubm_rows & (folds != fold)
                 )
                 scored.append(score_held_out(model, inputs, fold_trials(data.labels, held, fold, settings.seed)))
-        elif calibrated:
+        elif plan.calibrated:
             log.warning(
                 "The model is not calibrated, so its scores are not likelihood ratios: that needs %d speakers with "
                 "two cuts or more. Add some, or run 'wienervox calibrate' later.",
                 FEWEST_SPEAKERS,
             )
         if held is None or held.fold_count > 1:
-            model, _ = self._fit(layout, data, rows, ubm_rows, degraded)
+            model, _ = self._fit(plan, data, rows, ubm_rows)
         model = replace(model, description=self._describe(systems, data) | model.description)
         return (
             model

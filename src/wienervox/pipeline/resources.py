@@ -1,0 +1,149 @@
+"""Estimates of memory and disk, so that a job that cannot fit is refused before it starts.
+
+They count the large float32 arrays and files. C Gaussians, D features, rank R, P = R (R + 1) / 2.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from wienervox.arrays import Array
+from wienervox.audio.reader import probe
+from wienervox.audio.source import Samples, Source
+from wienervox.corpus.corpus import Corpus
+from wienervox.corpus.features import FeatureSource, read_features
+from wienervox.errors import AudioError, ResourceError
+from wienervox.frontend.spectrum import FRAME_RATE
+from wienervox.machine import usable_memory
+from wienervox.parallel import job_count, map_threads
+from wienervox.pipeline.branch import MODEL_NUMBERS
+from wienervox.pipeline.features import Copy, FrontEnds, read_frames
+from wienervox.pipeline.model import Model
+from wienervox.pipeline.stored_statistics import cuts_in_memory
+from wienervox.processes import helper_count
+from wienervox.progress import log
+from wienervox.storage.work import Work
+from wienervox.subspace import Covariance
+from wienervox.subspace.posterior import cuts_per_block
+
+_FLOAT = 4  # bytes
+_PROGRAM, _HELPER = 300e6, 120e6  # Python, its libraries and small arrays; the same in a helper process
+_PER_CUT = 1500  # its names, labels and places
+_SAMPLED, _DECODED = 32, 60  # cuts, and seconds of each
+_WORTH_TELLING = 1e9
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The peak ``memory``, and the ``disk`` space of the work folder, in bytes."""
+
+    memory: float
+    disk: float
+
+    @classmethod
+    def of(cls, cuts: int, in_memory: float, on_disk: float) -> "Needs":
+        """Those of a job on that many ``cuts``, with those numbers. Its helpers end before its large arrays begin."""
+        return cls(_PROGRAM + _PER_CUT * cuts + max(_FLOAT * in_memory, _HELPER * helper_count(cuts)), _FLOAT * on_disk)
+
+
+def _amount(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def check_memory(what: str, needed: float, remedy: str) -> None:
+    """Refuse ``what`` if it needs more bytes than this process may use."""
+    if needed > (memory := usable_memory()):
+        raise ResourceError(f"{what} needs about {_amount(needed)} of memory, and has {_amount(memory)}. {remedy}")
+
+
+def check_needs(what: str, estimate: Callable[[bool], Needs], work: Work, remedy: str) -> None:
+    """Refuse a job that memory or the work folder's disk cannot hold. What the folder has already counts.
+
+    ``estimate`` is told whether to decode some audio, which a small job is spared. ``remedy`` is for memory.
+    """
+    free, needs = shutil.disk_usage(work.folder).free, estimate(False)
+    if needs.memory < min(_WORTH_TELLING, usable_memory()) and needs.disk < min(_WORTH_TELLING, free):
+        return
+    needs = estimate(True)
+    check_memory(what, needs.memory, remedy)
+    if (more := needs.disk - work.size()) > free:
+        raise ResourceError(
+            f"{what} needs about {_amount(more)} more in {work.folder}, where {_amount(free)} is free. "
+            "Free some space, or give --work a folder on a larger disk."
+        )
+    log.info("%s should take about %s of memory and %s of disk.", what, _amount(needs.memory), _amount(needs.disk))
+
+
+def sample_lengths(corpus: Corpus, front_ends: FrontEnds, decode: bool) -> tuple[Array, list[int]]:
+    """The frames in each of a few cuts, and D for each front end. Unless we ``decode``, all audio counts as speech."""
+
+    def measure(source: Source | Samples | FeatureSource) -> tuple[float, int]:
+        try:
+            if isinstance(source, FeatureSource):
+                return len(features := read_features(source)), features.shape[1]
+            seconds = probe(source).seconds
+            if not decode:
+                return seconds * FRAME_RATE, 0
+            start = read_frames([Copy(source, _DECODED)], front_ends[:1])
+            return sum(len(piece[0]) for _, pieces in start for piece in pieces) * max(seconds / _DECODED, 1), 0
+        except AudioError:
+            return 0, 0
+
+    sources = corpus.select(np.random.default_rng(0).permutation(len(corpus))[:_SAMPLED]).sources
+    lengths, widths = np.array(list(map_threads(measure, sources))).T
+    return lengths, [each.dimension for each in front_ends if each] or [max(int(np.median(widths)), 1)]
+
+
+def frames_with_copies(lengths: Array, cuts: int, copies: Array) -> float:
+    """The frames of that many ``cuts`` like the sampled ``lengths``, and of ``copies`` of at most those seconds."""
+    return float(np.mean([length * cuts + np.minimum(copies * FRAME_RATE, length).sum() for length in lengths]))
+
+
+def posterior_numbers(shape: tuple[int, ...], rank: int, cuts: int) -> int:
+    """What posteriors hold beside the loading: its Gram matrices, and a block of cuts with their precisions."""
+    packed = rank * (rank + 1) // 2
+    return shape[0] * packed + min(cuts_per_block(rank), cuts) * (packed + shape[0] * shape[1])
+
+
+def batch_numbers(shape: tuple[int, int], cuts: int) -> int:
+    """The supervectors that the threads hold while they enroll or score."""
+    return 2 * job_count() * min(cuts_in_memory(shape), cuts) * shape[0] * shape[1]
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """``value``, and all that it holds in dataclasses and tuples."""
+    yield value
+    inside = [getattr(value, each.name) for each in fields(value)] if is_dataclass(value) else value
+    for part in inside if isinstance(inside, list | tuple) else ():
+        yield from _parts(part)
+
+
+def estimate_use(model: Model, corpus: Corpus, decode: bool, *, copies: Array | None) -> Needs:
+    """What applying ``model`` to audio or features takes. Frames are stored if the seconds of ``copies`` are given."""
+    parts = list({id(part): part for part in _parts(model)}.values())
+    cuts, shapes = len(corpus) + (0 if copies is None else len(copies)), [each.shape for each in model.aligners]
+    on_disk, largest = (
+        float(cuts * sum(gaussians * (1 + width) for gaussians, width in shapes)),
+        max(shapes, key=np.prod),
+    )
+    if copies is not None:
+        lengths, dimensions = sample_lengths(corpus, [aligner.front_end for aligner in model.aligners], decode)
+        on_disk += frames_with_copies(lengths, len(corpus), copies) * sum(dimensions)
+    numbers = sum(part.size for part in parts if isinstance(part, np.ndarray))
+    for branch in model.branches:
+        numbers += 0 if branch.extractor is None else cuts * branch.extractor.rank
+    if any(branch.system.takes != "vectors" for branch in model.branches):
+        numbers += min(MODEL_NUMBERS, cuts * largest[0] * largest[1]) + batch_numbers(largest, cuts)
+    subspaces = [each for each in parts if isinstance(each, Covariance)]
+    numbers += sum(posterior_numbers(each.loading.shape, each.rank, cuts) for each in subspaces if each.rank)
+    return Needs.of(cuts, numbers, on_disk)
+
+
+def check_use(model: Model, corpus: Corpus, work: Work, *, copies: Array | None) -> None:
+    """``check_needs`` for ``estimate_use``."""
+    check_needs(
+        "This job", lambda decode: estimate_use(model, corpus, decode, copies=copies), work, "Try fewer --jobs."
+    )

@@ -1,0 +1,76 @@
+"""Passes over audio in real helper processes."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import probes
+import psutil
+import pytest
+
+import wienervox
+from wienervox import processes
+from wienervox.errors import AudioError, ResourceError
+from wienervox.parallel import workers
+
+SHARDS = [list(range(first, first + 50)) for first in range(0, 500, 50)]
+
+
+def run(tmp_path, action):
+    before = psutil.Process().children()
+    try:
+        with workers(2):
+            return list(processes.map_audio(probes.in_a_helper, SHARDS, (os.getpid(), tmp_path / "mark", action), ""))
+    finally:
+        assert psutil.Process().children() == before
+
+
+def test_shards_are_shared_and_keep_their_order(tmp_path):
+    shards, owners = zip(*run(tmp_path, "work"), strict=True)
+    assert list(shards) == SHARDS
+    assert len(set(owners)) == 2
+
+
+@pytest.mark.parametrize(
+    ("action", "kind", "message"), [("fail", AudioError, "failed there"), ("die", ResourceError, "fewer --jobs")]
+)
+def test_a_helpers_error_or_death_reaches_the_caller(tmp_path, action, kind, message):
+    with pytest.raises(kind, match=message):
+        run(tmp_path, action)
+
+
+def test_a_helper_that_cannot_start_leaves_its_shards_to_the_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "false")
+    (tmp_path / "mark").touch()
+    assert run(tmp_path, "work") == [(shard, os.getpid()) for shard in SHARDS]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_busy_helper_ends_with_a_script_that_has_no_main_guard(spawn, tmp_path, stop):
+    (script := tmp_path / "script.py").write_text(f"""
+import os, pathlib, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.path.append({str(Path(probes.__file__).parent)!r})
+import probes, wienervox.processes
+with wienervox.compute(2):
+    shared = os.getpid(), pathlib.Path({str(tmp_path / "mark")!r}), "hang"
+    list(wienervox.processes.map_audio(probes.in_a_helper, {SHARDS}, shared, ""))
+""")
+    caller = spawn(script)
+    while not (tmp_path / "mark").exists():
+        assert caller.poll() is None, caller.stderr.read()
+        time.sleep(0.01)
+    assert len(psutil.Process(caller.pid).children(recursive=True)) == 1
+    caller.send_signal(stop)
+    caller.communicate(timeout=60)  # the helper holds the same standard error, so this waits for both
+
+
+def test_helpers_change_no_byte_of_a_model_or_its_scores(table, train_and_score, monkeypatch):
+    with wienervox.compute(1):
+        expected, checked = train_and_score("ivec-plda"), wienervox.check(table)
+    monkeypatch.setattr(processes, "helper_count", lambda cuts: 2)
+    with wienervox.compute(2):  # so this process has no turn of its own
+        assert train_and_score("ivec-plda").tobytes() == expected.tobytes()
+        assert wienervox.check(table) == checked
