@@ -50,7 +50,8 @@ def print_report(job, machine, peers, results):
         f"of 1,000 frames ({job.few} for bob, and for SIDEKIT's subspaces), {job.vectors:,}² dense PLDA trials and "
         f"{job.list_side**2:,} listed.\nWhole commands start with {'a filled' if job.compiled else 'an empty'} Numba "
         "cache. Memory includes a side's inputs, and is summed over programs that run at once. None "
-        "of those counts as less than the Python that started it, about 30 MB.\n"
+        "of those counts as less than the Python that started it, about 30 MB. Our helper processes, of about 100 MB "
+        "each, are left out: they end before training's peak.\n"
     )
     _print_cells(*_COLUMNS)
     _print_cells(*["---"] * len(_COLUMNS))

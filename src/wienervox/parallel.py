@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
@@ -83,7 +83,8 @@ class _OneBlasThread:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._keeper.submit(self._limit.close)
+                with suppress(RuntimeError):  # an interrupted generator may leave only as Python ends
+                    self._keeper.submit(self._limit.close)
                 self._keeper.shutdown()
 
 

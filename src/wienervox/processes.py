@@ -27,8 +27,8 @@ _FEWEST_CUTS, _CUTS_EACH = 400, 32  # to repay the start of one helper, and of e
 
 
 def helper_count(cuts: int) -> int:
-    """How many processes a pass over that many ``cuts`` starts. A frozen program has no Python to start."""
-    if cuts < _FEWEST_CUTS or on_cluster() or getattr(sys, "frozen", False):
+    """The helpers of a pass over that many ``cuts``. A frozen or embedded Python has none to start."""
+    if cuts < _FEWEST_CUTS or on_cluster() or getattr(sys, "frozen", False) or not sys.executable:
         return 0
     return min(job_count() - 1, cuts // _CUTS_EACH)
 
@@ -74,7 +74,8 @@ def map_audio(
     function: Callable[[Shard, Shared], Result], shards: Sequence[Shard], shared: Shared, label: str
 ) -> Iterator[Result]:
     """``map_shards`` for shards of cuts and a ``function`` that decodes them, on the CPU."""
-    if not (count := min(helper_count(sum(map(len, shards))), len(shards) - 1)) > 0:
+    count = min(helper_count(sum(map(len, shards))), len(shards) - 1)
+    if count < 1:
         yield from map_shards(function, shards, shared, label)
         return
     idle: SimpleQueue[_Helper | None] = SimpleQueue()  # None is a turn in this process

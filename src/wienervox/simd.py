@@ -22,8 +22,18 @@ SCAN = 64  # numbers in one step of a search
 # Numba's decorators carry no types.
 _intrinsic: Callable[[Any], Any] = intrinsic
 _OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-compiled: Callable[[Any], Any] = njit(cache=True, **_OPTIONS)
 inner: Callable[[Any], Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)  # for compiled callers only
+
+
+def compiled(function: Any) -> Any:
+    """Compile at the first call, and keep the result on disk if any folder for that can be written.
+
+    Numba renews what it keeps when the function's own file changes, and does not look at this one.
+    """
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return njit(**_OPTIONS)(function)
 
 
 def round_up(length: int, step: int = LANES) -> int:

@@ -123,4 +123,4 @@ def test_the_command_explains_what_is_missing(made, tmp_path, capsys):
     assert main(["evaluate", str(tmp_path / "scores")]) == 1
     assert "--trials" in capsys.readouterr().err
     assert main(["evaluate", str(tmp_path / "both"), "--report", str(tmp_path / "both")]) == 1
-    assert "would overwrite" in capsys.readouterr().err
+    assert "is also an input" in capsys.readouterr().err

@@ -24,7 +24,7 @@ def test_moments_match_the_dense_posteriors(device, fused, beam, gaussians, feat
 
 
 @pytest.mark.parametrize("fused", [False, True])
-def test_statistics_are_centred_and_scaled(rng, fused):
+def test_statistics_are_centred_and_scaled(device, rng, fused):
     mixture = problems.mixture(rng)
     frames = problems.frames(rng, mixture, 300)
     posteriors, _ = dense.posteriors(frames, mixture)
@@ -32,6 +32,20 @@ def test_statistics_are_centred_and_scaled(rng, fused):
     expected = np.einsum("tc,tcd->cd", posteriors, (frames[:, None] - mixture.means) / np.sqrt(mixture.variances))
     assert_close(statistics.sums, [expected, 0 * expected])
     assert_close(statistics.counts, [posteriors.sum(axis=0), np.zeros(problems.GAUSSIANS)])
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_pieces_in_any_order_reach_their_own_cuts(device, rng, fused):
+    mixture = problems.mixture(rng)
+    rows, collector = [*range(80), *rng.integers(90, size=60)], gmm.Collector(mixture, 90, fused=fused)
+    expected = np.zeros((90, *mixture.means.shape))
+    for row in rows:
+        frames = problems.frames(rng, mixture, 70_000 if row == 3 else rng.integers(1, 40))
+        collector.add(row, frames)
+        standard = (frames[:, None] - mixture.means) / np.sqrt(mixture.variances)
+        expected[row] += np.einsum("tc,tcd->cd", dense.posteriors(frames, mixture)[0], standard)
+    found = collector.statistics()
+    np.testing.assert_allclose((found.sums - expected) / (found.frames[:, None, None] + 1), 0, atol=2e-5)
 
 
 def test_em_never_lowers_the_likelihood_and_finds_planted_gaussians(rng):

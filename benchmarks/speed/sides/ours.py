@@ -179,7 +179,7 @@ def _score_all(job, branch, enroll, tests, jobs=None):
     """Each of the models that ``enroll()`` gives against as many tests, which are prepared in a branch's batches."""
 
     def score():
-        models, system, parts = enroll(), branch.system, slices(len(tests), branch.batch_size)
+        models, system, parts = enroll(), branch.system, slices(len(tests), branch.batch_size(branch.system.takes))
         with resident(models):
             return list(map_threads(lambda part: system.score(models, system.prepare(tests[part])), parts))
 

@@ -12,7 +12,14 @@ if TYPE_CHECKING:
     from wienervox.experiment.check import CheckReport
 
 
-def check(corpus: list[Path], /, *, options: CorpusOptions = DEFAULT_CORPUS_OPTIONS, json: bool = False) -> None:
+def check(
+    corpus: list[Path],
+    /,
+    *,
+    options: CorpusOptions = DEFAULT_CORPUS_OPTIONS,
+    json: bool = False,
+    jobs: int | None = None,
+) -> None:
     """Read a whole corpus, and report its size, its duplicates and every unusable cut.
 
     Parameters
@@ -21,10 +28,14 @@ def check(corpus: list[Path], /, *, options: CorpusOptions = DEFAULT_CORPUS_OPTI
         A folder of speakers, a table, a Kaldi data directory or an .npz of embeddings. Several are checked as one.
     json
         Print the report as JSON.
+    jobs
+        Cores to use. By default, all that this process may.
     """
     from wienervox.experiment.check import check as check_corpus
+    from wienervox.parallel import workers
 
-    report = check_corpus(corpus, speakers=options.speakers, allow_commands=options.allow_commands)
+    with workers(jobs):
+        report = check_corpus(corpus, speakers=options.speakers, allow_commands=options.allow_commands)
     print(dumps(asdict(report), indent=2) if json else "\n".join(_lines(report)))
 
 

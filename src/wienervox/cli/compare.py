@@ -51,7 +51,7 @@ def compare(
     where
         COLUMN=VALUE keeps only those trials of a key.
     format
-        Also save the plots as svg, pdf or png, or the tables as csv, md or tex.
+        Also save the plots as svg, pdf or png, or the tables as csv, markdown or latex.
     skip_bad
         Leave out and list the trials that need an unusable cut. By default nothing is written then.
     """

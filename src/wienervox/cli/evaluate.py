@@ -67,13 +67,13 @@ def evaluate(
     from wienervox.errors import InputError
     from wienervox.experiment import evaluation
     from wienervox.report.document import check_formats
+    from wienervox.storage.atomic import check_output
 
     endings = check_formats(formats or ["svg", "csv"])
     if formats and export is None:
         raise InputError("--format says what --export saves. Add --export DIR.")
-    inputs = [path for path in (scores, trials, corpus, against, *(enroll or ())) if path and path.exists()]
-    if report and report.exists() and any(map(report.samefile, inputs)):
-        raise InputError(f"The report would overwrite {report}, which is an input. Give it another name.")
+    if report:
+        check_output(report, [scores, trials, corpus, against, enroll])
     result = evaluation.evaluate(
         scores,
         trials,

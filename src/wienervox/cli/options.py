@@ -57,7 +57,7 @@ class RunOptions:
     Parameters
     ----------
     jobs
-        Threads. By default, as many as the cores that this process may use.
+        Cores to use. By default, all that this process may.
     work
         Keep features, statistics and checkpoints in this folder, for later runs too.
     scheduler

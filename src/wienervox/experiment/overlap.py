@@ -43,7 +43,7 @@ def _recordings(corpus: Corpus) -> list[Hashable]:
         else hashlib.blake2b(source.samples.tobytes()).digest()
         if isinstance(source, Samples)
         else source
-        for source in (cut.source for cut in corpus.cuts)
+        for source in corpus.sources
     ]
 
 

@@ -154,14 +154,7 @@ def measure_list(
                 resampling = SpeakerResampling(*pair, own_targets, own_weights, replicates, seed)
                 known = _count_known(scored.speakers, rows)
             own_scores = {system: values[rows] for system, values in scores.items()}
-            group = Group(
-                name,
-                subset,
-                gender,
-                known,
-                {},
-                frozenset(scored.calibrated) & scores.keys(),
-            )
+            group = Group(name, subset, gender, known, {}, frozenset(scored.calibrated) & scores.keys())
             groups.append(_measured(group, own_scores, own_targets, costs, own_weights, resampling))
     notes = []
     if one_sided:

@@ -72,9 +72,8 @@ def split_corpus(corpus: Corpus, seed: int = 0) -> Split:
     genders = {cut.speaker: cut.gender or "" for cut in corpus.cuts}
     speakers = sorted(random.permutation(sorted(eligible)).tolist(), key=genders.__getitem__)
     count = min(max(len(speakers) // 3, 2), MAX_SPEAKERS)
-    held_out = {
-        speakers[(2 * step + 1) * len(speakers) // (2 * count)] for step in range(count)
-    }  # genders in proportion
+    # Even steps through the speakers, who are in order of gender, keep the genders in proportion.
+    held_out = {speakers[(2 * step + 1) * len(speakers) // (2 * count)] for step in range(count)}
     training = corpus.select(np.array([cut.speaker not in held_out for cut in corpus.cuts]))
     evaluation, trials, notes = make_trials(
         corpus.select(np.array([cut.speaker in held_out for cut in corpus.cuts])), seed

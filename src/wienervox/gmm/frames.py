@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,24 +39,26 @@ def top_gaussians(ubm: Mixture, frames: Array, count: int) -> TopGaussians:
     return TopGaussians(frames, gaussians, best - np.log(np.exp(best).sum(axis=1, keepdims=True)))
 
 
-def _frame_ratios(ubm: Mixture, terms: Array, top: TopGaussians, owners: Array, totals: Array) -> None:
-    """Add each frame's log-likelihood ratio under each model to ``totals[:, owners]``."""
+def _add_frame_ratios(ubm: Mixture, terms: Array, top: TopGaussians, owners: Array, totals: Array) -> None:
+    """Add each frame's log-likelihood ratio under each model to ``totals[owners]``. ``terms`` is (C, D + 2, M)."""
     order = np.argsort(top.gaussians, axis=None, kind="stable")
     rows, gaussians = order // top.gaussians.shape[1], top.gaussians.ravel()[order]
+    places = np.empty(top.gaussians.shape, np.intp)
+    places.flat[order] = np.arange(len(order))
     means, scales = ubm.standard
-    centred = ((top.frames - ubm.centre)[rows] - means[gaussians]) * scales[gaussians]
+    centred = ((top.frames - ubm.centre).take(rows, axis=0) - means.take(gaussians, axis=0)) * scales.take(gaussians, 0)
     inputs = np.column_stack([centred, np.ones(len(rows), np.float32), top.log_posteriors.ravel()[order]])
-    bounds = np.searchsorted(gaussians, np.arange(len(ubm.weights) + 1))
-    cuts, starts = np.unique(owners, return_index=True)
-    for models in slices(len(terms), _MODELS):
-        ratios = np.zeros((len(top.frames), models.stop - models.start), np.float32)
-        for gaussian in np.flatnonzero(np.diff(bounds)):
-            part = slice(bounds[gaussian], bounds[gaussian + 1])
-            exponents = inputs[part] @ terms[models, gaussian].T
-            exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=exponents)
-            ratios[rows[part]] += np.exp(exponents, out=exponents)
-        for cut, logs in zip(cuts, np.split(np.log(ratios, out=ratios), starts[1:]), strict=True):
-            totals[models, cut] += logs.sum(axis=0)
+    bounds = np.searchsorted(gaussians, np.arange(len(ubm.weights) + 1)).tolist()
+    # Short runs of one cut's frames, whose ratios stay in the cache.
+    edges = np.union1d(np.flatnonzero(np.diff(owners, prepend=-1, append=-1)), range(0, len(owners), 512)).tolist()
+    for models in slices(terms.shape[2], _MODELS):
+        powers = np.empty((len(order), models.stop - models.start), np.float32)
+        for own, (first, stop) in zip(terms[:, :, models], pairwise(bounds), strict=True):
+            np.matmul(inputs[first:stop], own, out=powers[first:stop])
+        for first, stop in pairwise(edges):
+            ratios = powers.take(places[first:stop].T, axis=0)
+            ratios = np.exp(ratios.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=ratios), out=ratios).sum(axis=0)
+            totals[owners[first], models] += np.log(ratios, out=ratios).sum(axis=0)
 
 
 def frame_scores(ubm: Mixture, offsets: Array, tests: Sequence[TopGaussians]) -> Array:
@@ -65,13 +68,13 @@ def frame_scores(ubm: Mixture, offsets: Array, tests: Sequence[TopGaussians]) ->
     Gaussian, so that each Gaussian takes one matrix product for all its frames and models.
     """
     halved_norms = -0.5 * np.einsum("mcd,mcd->mc", offsets, offsets)[:, :, None]
-    terms = np.concatenate([offsets, halved_norms, np.ones_like(halved_norms)], axis=2)
+    terms = np.concatenate([offsets, halved_norms, np.ones_like(halved_norms)], axis=2).transpose(1, 2, 0)
     lengths = np.array([len(test.frames) for test in tests])
     owners = np.repeat(np.arange(len(tests)), lengths)
     joined = [
         np.concatenate([getattr(test, name) for test in tests]) for name in ("frames", "gaussians", "log_posteriors")
     ]
-    totals = np.zeros((len(offsets), len(tests)))
+    totals = np.zeros((len(tests), len(offsets)))
     for part in slices(len(owners), _FRAMES):
-        _frame_ratios(ubm, terms, TopGaussians(*(array[part] for array in joined)), owners[part], totals)
-    return np.asarray(totals / lengths, np.float32)
+        _add_frame_ratios(ubm, terms, TopGaussians(*(array[part] for array in joined)), owners[part], totals)
+    return np.asarray(totals.T / lengths, np.float32)

@@ -15,7 +15,7 @@ from wienervox.pipeline.stored_statistics import cuts_in_memory
 from wienervox.progress import track
 from wienervox.scoring.normalization import normalize
 from wienervox.subspace import Covariance
-from wienervox.systems.base import Scorer
+from wienervox.systems.base import Input, Scorer
 from wienervox.systems.cohort import UNKNOWN, Cohort, no_moments
 
 MODEL_NUMBERS = 2**26  # held at once; more models are scored in several rounds
@@ -83,16 +83,16 @@ class Branch:
     cohort: Cohort | None = None
     gender: int = UNKNOWN
 
-    @property
-    def batch_size(self) -> int:
-        """How many cuts a thread takes at once."""
-        if self.system.takes == "vectors" or self.aligner is None:
+    def batch_size(self, kind: Input) -> int:
+        """How many cuts a thread takes at once, as that ``kind`` of input."""
+        if kind == "vectors" or self.aligner is None:
             return 1024
-        return 32 if self.system.takes == "frames" else cuts_in_memory(self.aligner.shape) // 2
+        return 32 if kind == "frames" else cuts_in_memory(self.aligner.shape) // 2
 
     def enroll(self, inputs: Inputs, groups: Groups, genders: Array) -> Side:
         """A model for each group of cuts. ``genders`` has one for each cut of ``inputs``."""
-        cuts = inputs.get("vectors" if self.system.takes == "vectors" else "statistics", self.extractor)
+        kind: Input = "vectors" if self.system.takes == "vectors" else "statistics"
+        cuts = inputs.get(kind, self.extractor)
 
         def enroll_batch(batch: Groups) -> Side:
             models = self.system.enroll(cuts[batch.members], batch.sizes)
@@ -100,7 +100,7 @@ class Branch:
                 return Side(models, no_moments(len(models)))
             return Side(models, self.cohort.model_moments(self.system, models, batch.agreed(genders)))
 
-        side: Side = join(list(map_threads(enroll_batch, groups.batches(self.batch_size))))
+        side: Side = join(list(map_threads(enroll_batch, groups.batches(self.batch_size(kind)))))
         return side
 
     def prepare(self, inputs: Inputs, rows: Array, genders: Array) -> Side:
@@ -143,7 +143,7 @@ class Branch:
             tests = self.prepare(inputs, cuts[part], plan.genders)
             scores[trials] = self.score(models, tests, model_rows[trials], test_rows[trials] - part.start)
 
-        blocks = _by_block(test_rows, len(cuts), self.batch_size)
+        blocks = _by_block(test_rows, len(cuts), self.batch_size(self.system.takes))
         with resident(models.rows, self.cohort and self.cohort.models):
             for _ in track(map_threads(score_block, blocks), f"Scoring {self.name}", len(blocks)):
                 pass

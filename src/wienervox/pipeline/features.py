@@ -1,7 +1,9 @@
 """From cuts to speech frames, a piece at a time, so that memory does not grow with a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 from wienervox.arrays import Array
@@ -11,7 +13,7 @@ from wienervox.corpus.features import FeatureSource, read_features, stamp_featur
 from wienervox.errors import AudioError, InsufficientSpeechError
 from wienervox.frontend.cepstra import FrontEnd, extract
 from wienervox.frontend.spectrum import FRAME_RATE
-from wienervox.parallel import require_shared, stop_if_abandoned
+from wienervox.parallel import map_threads, require_shared, stop_if_abandoned
 
 MIN_SPEECH = 0.4  # seconds; a cut with less gets no score
 
@@ -30,6 +32,7 @@ class Copy:
 
 AnySource: TypeAlias = Source | Samples | FeatureSource | Copy
 FrontEnds: TypeAlias = Sequence[FrontEnd | None]  # [None] stands for the corpus's own features
+_Pieces: TypeAlias = Generator[list[Array], None, None]
 
 
 def _original(source: AnySource) -> Source | Samples | FeatureSource:
@@ -56,17 +59,15 @@ def plan(sources: Sequence[AnySource]) -> list[list[int]]:
     return plan_shards(originals, max(1, min(len(sources) // 48, 128)))
 
 
-def _given_features(source: AnySource) -> Iterator[list[Array]]:
+def _given_features(source: AnySource) -> _Pieces:
     original = _original(source)
     assert isinstance(original, FeatureSource)
     yield [read_features(original)[: round(source.seconds * FRAME_RATE) if isinstance(source, Copy) else None]]
 
 
-def _audio_features(
-    source: AnySource, pieces: Iterator[Array], front_ends: Sequence[FrontEnd]
-) -> Iterator[list[Array]]:
+def _audio_features(source: AnySource, pieces: Iterator[Array], front_ends: Sequence[FrontEnd]) -> _Pieces:
     if not isinstance(source, Copy):
-        yield from (extract(front_ends, samples) for samples in pieces)
+        yield from map_threads(partial(extract, front_ends), pieces)  # a long cut by itself gets all the threads
         return
     from wienervox.audio.channel_simulation import simulate_channel
 
@@ -84,12 +85,13 @@ def check_speech(source: object, frames: int) -> None:
         )
 
 
-def _enough(source: AnySource, pieces: Iterator[list[Array]]) -> Iterator[list[Array]]:
+def _enough(source: AnySource, pieces: _Pieces) -> Iterator[list[Array]]:
     frames = 0
-    for piece in pieces:
-        stop_if_abandoned()
-        frames += min(map(len, piece))
-        yield piece
+    with closing(pieces):  # or a traceback would keep their threads
+        for piece in pieces:
+            stop_if_abandoned()
+            frames += min(map(len, piece))
+            yield piece
     check_speech(source, frames)
 
 

@@ -1,12 +1,16 @@
 """Back ends for i-vectors and other embeddings. N vectors of R dimensions, from S speakers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from wienervox.arrays import Array, sum_groups, unit_length
-from wienervox.parallel import slices
+from wienervox.parallel import map_threads, slices
+
+_BLOCK = 4096  # vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +24,25 @@ class Scatter:
     between_count: int
 
     @classmethod
-    def of(cls, vectors: Array, speakers: Array) -> Self:
-        """From ``vectors`` (N, R) and integer ``speakers`` (N,). Every speaker counts alike in the mean."""
-        _, labels, sizes = np.unique(speakers, return_inverse=True, return_counts=True)
-        means = sum_groups(vectors[np.argsort(labels, kind="stable")], sizes) / sizes[:, None].astype(np.float64)
-        within = np.zeros((vectors.shape[1],) * 2)
-        for block in slices(len(vectors), 8192):
-            deviations = vectors[block] - means[labels[block]]
-            within += deviations.T @ deviations
-        centred, freedom = means - means.mean(axis=0), len(vectors) - len(sizes)
-        between = centred.T @ centred / max(len(sizes) - 1, 1)
-        return cls(means.mean(axis=0), within / max(freedom, 1), between, freedom, len(sizes) - 1)
+    def of(cls, vectors: Array, speakers: Array, prepare: Callable[[Array], Array] = np.asarray) -> Self:
+        """From ``prepare(vectors)`` (N, R), a block at a time, and integer ``speakers`` (N,), who all count alike."""
+        order, sizes = np.argsort(speakers, kind="stable"), np.unique(speakers, return_counts=True)[1]
+        starts = np.append(0, np.cumsum(sizes))
+
+        def scatter(some: slice) -> tuple[Array, Array]:
+            block = prepare(vectors[order[starts[some.start] : starts[some.stop]]])
+            means = sum_groups(block, sizes[some]) / sizes[some, None].astype(np.float64)
+            deviations = block - np.repeat(means, sizes[some], axis=0)
+            return means, deviations.T @ deviations
+
+        origin = scatter(slice(0, 1))[0][0]  # sums about a speaker's mean lose no digits to a far-off centre
+        total, (squares, within) = np.zeros(len(origin)), np.zeros((2, len(origin), len(origin)))
+        for means, own in map_threads(scatter, slices(len(sizes), _BLOCK * len(sizes) // len(vectors))):
+            means -= origin
+            total, squares, within = total + means.sum(axis=0), squares + means.T @ means, within + own
+        mean, freedom = total / len(sizes), len(vectors) - len(sizes)
+        between = (squares - len(sizes) * np.outer(mean, mean)) / max(len(sizes) - 1, 1)
+        return cls(origin + mean, within / max(freedom, 1), between, freedom, len(sizes) - 1)
 
     def shrunk(self, strength: float) -> tuple[Array, Array]:
         """Both covariances moved toward a multiple of I, as if ``strength`` × R more vectors had been spherical.
@@ -75,6 +87,14 @@ def discriminants(scatter: Scatter, shrinkage: float, rank: int | None = None) -
     return Projection(scatter.mean.astype(np.float32), matrix), ratios[::-1][:rank].clip(1e-6).astype(np.float32)
 
 
+def _centred(centre: Array, vectors: Array) -> Array:
+    return unit_length(vectors - centre)
+
+
+def _reduced(centre: Array, reduce: Projection, vectors: Array) -> Array:
+    return unit_length(reduce(_centred(centre, vectors)))
+
+
 @dataclass(frozen=True, eq=False)
 class Plda:
     """Two-covariance PLDA after centring, LDA and length normalization.
@@ -91,13 +111,13 @@ class Plda:
     def fit(cls, vectors: Array, speakers: Array, shrinkage: float, rank: int | None = None) -> Self:
         """From ``vectors`` (N, R) and integer ``speakers`` (N,), with LDA to ``rank`` dimensions."""
         centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        vectors = unit_length(vectors - centre)
-        reduce, _ = discriminants(Scatter.of(vectors, speakers), shrinkage, rank)
-        return cls(centre, reduce, *discriminants(Scatter.of(unit_length(reduce(vectors)), speakers), shrinkage))
+        reduce, _ = discriminants(Scatter.of(vectors, speakers, partial(_centred, centre)), shrinkage, rank)
+        reduced = Scatter.of(vectors, speakers, partial(_reduced, centre, reduce))
+        return cls(centre, reduce, *discriminants(reduced, shrinkage))
 
     def project(self, vectors: Array) -> Array:
         """(B, R) to (B, K)."""
-        return self.diagonalize(unit_length(self.reduce(unit_length(vectors - self.centre))))
+        return self.diagonalize(_reduced(self.centre, self.reduce, vectors))
 
     def _doubt(self, sizes: Array) -> Array:
         """ψ / (1 + nψ), the variance of a speaker's mean after n cuts: (M,) to (M, K)."""

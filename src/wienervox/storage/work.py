@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +18,7 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.errors import InputError, ModelError, ResourceError, TrainingError
-from wienervox.parallel import require_shared
+from wienervox.parallel import map_threads, require_shared
 from wienervox.progress import log
 from wienervox.storage.atomic import atomic_path, remove_unfinished
 
@@ -197,5 +198,5 @@ def open_work(keep_in: str | os.PathLike[str] | None, beside: str | os.PathLike[
             raise
         finally:
             remove_unfinished(folder)
-            for path in _finished(folder) if ended and keep_in is None else ():
-                path.unlink(missing_ok=True)
+            if ended and keep_in is None:
+                list(map_threads(partial(Path.unlink, missing_ok=True), _finished(folder)))

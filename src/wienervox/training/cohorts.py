@@ -50,7 +50,7 @@ def make_cohort(
                 some = np.fromiter((frames[:_LONGEST].copy() for frames in some), object)
             return system.prepare(some)
 
-        tests = join(list(map_threads(prepare, slices(len(rows), branch.batch_size))))
+        tests = join(list(map_threads(prepare, slices(len(rows), branch.batch_size(system.takes)))))
     speakers = np.unique(labels.speakers[rows], return_inverse=True)[1]
     return Cohort.of(system, method, settings.top, models, tests, speakers, labels.genders[rows] * settings.by_gender)
 

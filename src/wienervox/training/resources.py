@@ -76,7 +76,8 @@ def estimate_needs(
         kept + shape[0] * shape[1] * cohort + batch_numbers(shape, cuts),
         *(_subspace_numbers(shape, rank, cuts) for rank in ranks.values()),
     )
-    return Needs.of(cuts, in_memory, on_disk)
+    vectors = 2 * cuts * ranks.get("total", 0)  # all of them, and again those with labels
+    return Needs.of(cuts, in_memory + vectors, on_disk)
 
 
 def check_subspace_memory(name: str, shape: tuple[int, int], rank: int) -> None:
