@@ -1,27 +1,39 @@
 """The array types that every layer shares."""
 
-from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
+Found = TypeVar("Found")
+
+
+def parts_of(value: Any) -> list[Any]:
+    """A dataclass's fields or a tuple's items, in order. Anything else has none."""
+    if is_dataclass(value):
+        return [getattr(value, field.name) for field in fields(value)]
+    return list(value) if isinstance(value, tuple) else []
+
+
+def find_all(kind: type[Found], value: Any) -> Iterator[Found]:
+    """All of that ``kind`` in ``value``, through nested dataclasses and tuples."""
+    if isinstance(value, kind):
+        yield value
+    for part in parts_of(value):
+        yield from find_all(kind, part)
 
 
 class Rows:
     """Base of a dataclass whose fields all have one row for each cut or model, so that it slices like an array."""
 
-    def columns(self: Any) -> list[Any]:
-        """Its fields, in order."""
-        return [getattr(self, field.name) for field in fields(self)]
-
     def __len__(self) -> int:
-        return len(self.columns()[0])
+        return len(parts_of(self)[0])
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        return type(self)(*(column[rows] for column in self.columns()))
+        return type(self)(*(column[rows] for column in parts_of(self)))
 
 
 def join(parts: Sequence[Any]) -> Any:
@@ -29,7 +41,7 @@ def join(parts: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     if isinstance(parts[0], Rows):
-        return type(parts[0])(*map(join, zip(*(part.columns() for part in parts), strict=True)))
+        return type(parts[0])(*map(join, zip(*map(parts_of, parts), strict=True)))
     return np.concatenate(parts)
 
 

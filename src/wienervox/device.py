@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from wienervox.arrays import Array, Rows
+from wienervox.arrays import Array, find_all
 from wienervox.errors import ResourceError, needs_extra
 
 _device: ContextVar[str] = ContextVar("device", default="cpu")
@@ -89,9 +89,9 @@ def _upload(array: Any) -> Any:
 
 @contextmanager
 def resident(*values: Any) -> Iterator[None]:
-    """Inside the block, these arrays or ``Rows`` go to the device once, however often they are asked for."""
-    arrays = [array for value in values for array in (value.columns() if isinstance(value, Rows) else [value])]
-    token = _resident.set({**_resident.get(), **{id(array): cache(partial(_upload, array)) for array in arrays}})
+    """Inside the block, the arrays in ``values`` go to the device once, however often they are asked for."""
+    uploads = {id(array): cache(partial(_upload, array)) for array in find_all(np.ndarray, values)}
+    token = _resident.set({**_resident.get(), **uploads})
     try:
         yield
     finally:

@@ -17,12 +17,14 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from wienervox.errors import ResourceError
+from wienervox.machine import usable_memory
 from wienervox.parallel import job_count, map_shards, on_cluster, outcome, stop_if_abandoned, workers
 
 Shard = TypeVar("Shard", bound=Sized)
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 
+HELPER_BYTES = 150 * 10**6  # together they get at most a third of the memory
 _FEWEST_CUTS, _CUTS_EACH = 400, 32  # to repay the start of one helper, and of each further one
 
 
@@ -30,7 +32,7 @@ def helper_count(cuts: int) -> int:
     """The helpers of a pass over that many ``cuts``. A frozen or embedded Python has none to start."""
     if cuts < _FEWEST_CUTS or on_cluster() or getattr(sys, "frozen", False) or not sys.executable:
         return 0
-    return min(job_count() - 1, cuts // _CUTS_EACH)
+    return min(job_count() - 1, cuts // _CUTS_EACH, usable_memory() // (3 * HELPER_BYTES))
 
 
 class _Helper:

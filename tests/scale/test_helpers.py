@@ -74,3 +74,14 @@ def test_helpers_change_no_byte_of_a_model_or_its_scores(table, train_and_score,
     with wienervox.compute(2):  # so this process has no turn of its own
         assert train_and_score("ivec-plda").tobytes() == expected.tobytes()
         assert wienervox.check(table) == checked
+
+
+def test_helpers_follow_the_jobs_the_corpus_and_the_memory(monkeypatch):
+    def count(jobs, cuts, memory):
+        monkeypatch.setattr(processes, "usable_memory", lambda: memory)
+        with workers(jobs):
+            return processes.helper_count(cuts)
+
+    assert count(1, 10**6, 10**12) == count(64, 100, 10**12) == 0
+    assert count(64, 10**6, 10**12) == 63
+    assert count(64, 10**6, 2 * 10**9) == 4

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wienervox.arrays import Array
+from wienervox.arrays import Array, find_all, parts_of
 from wienervox.errors import GalleryError
 from wienervox.gallery.store import Entry, transaction
 from wienervox.gmm import Statistics
@@ -24,24 +24,11 @@ _BLOCK = 256  # consecutive ids; a change to the gallery reloads one block, and 
 _BATCH = 64  # speakers whose statistics are in memory at once
 
 
-def _parts(value: Any) -> list[Any]:
-    return [getattr(value, each.name) for each in fields(value)] if is_dataclass(value) else list(value)
-
-
-def _arrays(value: Any) -> Iterator[Array]:
-    """The arrays in nested dataclasses and tuples."""
-    if isinstance(value, np.ndarray):
-        yield value
-        return
-    for part in _parts(value):
-        yield from _arrays(part)
-
-
 def _rebuild(template: Any, arrays: Iterator[Array]) -> Any:
     """``template`` with other arrays."""
     if isinstance(template, np.ndarray):
         return next(arrays)
-    parts = [_rebuild(part, arrays) for part in _parts(template)]
+    parts = [_rebuild(part, arrays) for part in parts_of(template)]
     return tuple(parts) if isinstance(template, tuple) else type(template)(*parts)
 
 
@@ -71,7 +58,7 @@ class Roster:
 
     @cached_property
     def _record(self) -> np.dtype[Any]:
-        columns = enumerate(_arrays(self._template))
+        columns = enumerate(find_all(np.ndarray, self._template))
         return np.dtype([(str(number), array.dtype, array.shape[1:]) for number, array in columns], align=True)
 
     @cached_property
@@ -82,7 +69,7 @@ class Roster:
     def records(self, speakers: list[Voiceprint]) -> Array:
         """One record (M,) for each of ``speakers``."""
         records = np.zeros(len(speakers), self._record)
-        for number, array in enumerate(_arrays(prepare_speakers(self.recognizer.model, speakers))):
+        for number, array in enumerate(find_all(np.ndarray, prepare_speakers(self.recognizer.model, speakers))):
             records[str(number)] = array
         return records
 

@@ -3,14 +3,14 @@
 They count the large float32 arrays and files. C Gaussians, D features, rank R, P = R (R + 1) / 2.
 """
 
+import math
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from wienervox.arrays import Array
+from wienervox.arrays import Array, find_all
 from wienervox.audio.reader import probe
 from wienervox.audio.source import Samples, Source
 from wienervox.corpus.corpus import Corpus
@@ -23,14 +23,14 @@ from wienervox.pipeline.branch import MODEL_NUMBERS
 from wienervox.pipeline.features import Copy, FrontEnds, read_frames
 from wienervox.pipeline.model import Model
 from wienervox.pipeline.stored_statistics import cuts_in_memory
-from wienervox.processes import helper_count
+from wienervox.processes import HELPER_BYTES, helper_count
 from wienervox.progress import log
 from wienervox.storage.work import Work
 from wienervox.subspace import Covariance
 from wienervox.subspace.posterior import cuts_per_block
 
 _FLOAT = 4  # bytes
-_PROGRAM, _HELPER = 300e6, 120e6  # Python, its libraries and small arrays; the same in a helper process
+_PROGRAM = 300e6  # Python, its libraries and small arrays
 _PER_CUT = 1500  # its names, labels and places
 _SAMPLED, _DECODED = 32, 60  # cuts, and seconds of each
 _WORTH_TELLING = 1e9
@@ -46,7 +46,8 @@ class Needs:
     @classmethod
     def of(cls, cuts: int, in_memory: float, on_disk: float) -> "Needs":
         """Those of a job on that many ``cuts``, with those numbers. Its helpers end before its large arrays begin."""
-        return cls(_PROGRAM + _PER_CUT * cuts + max(_FLOAT * in_memory, _HELPER * helper_count(cuts)), _FLOAT * on_disk)
+        peak = max(_FLOAT * in_memory, HELPER_BYTES * helper_count(cuts))
+        return cls(_PROGRAM + _PER_CUT * cuts + peak, _FLOAT * on_disk)
 
 
 def _amount(size: float) -> str:
@@ -113,33 +114,21 @@ def batch_numbers(shape: tuple[int, int], cuts: int) -> int:
     return 2 * job_count() * min(cuts_in_memory(shape), cuts) * shape[0] * shape[1]
 
 
-def _parts(value: Any) -> Iterator[Any]:
-    """``value``, and all that it holds in dataclasses and tuples."""
-    yield value
-    inside = [getattr(value, each.name) for each in fields(value)] if is_dataclass(value) else value
-    for part in inside if isinstance(inside, list | tuple) else ():
-        yield from _parts(part)
-
-
 def estimate_use(model: Model, corpus: Corpus, decode: bool, *, copies: Array | None) -> Needs:
     """What applying ``model`` to audio or features takes. Frames are stored if the seconds of ``copies`` are given."""
-    parts = list({id(part): part for part in _parts(model)}.values())
     cuts, shapes = len(corpus) + (0 if copies is None else len(copies)), [each.shape for each in model.aligners]
-    on_disk, largest = (
-        float(cuts * sum(gaussians * (1 + width) for gaussians, width in shapes)),
-        max(shapes, key=np.prod),
-    )
+    on_disk: float = cuts * sum(gaussians * (1 + width) for gaussians, width in shapes)
     if copies is not None:
         lengths, dimensions = sample_lengths(corpus, [aligner.front_end for aligner in model.aligners], decode)
         on_disk += frames_with_copies(lengths, len(corpus), copies) * sum(dimensions)
-    numbers = sum(part.size for part in parts if isinstance(part, np.ndarray))
-    for branch in model.branches:
-        numbers += 0 if branch.extractor is None else cuts * branch.extractor.rank
+    in_memory = sum({id(array): array.size for array in find_all(np.ndarray, model)}.values())
+    in_memory += sum(cuts * branch.extractor.rank for branch in model.branches if branch.extractor)
+    for subspace in {each for each in find_all(Covariance, model) if each.rank}:
+        in_memory += posterior_numbers(subspace.loading.shape, subspace.rank, cuts)
     if any(branch.system.takes != "vectors" for branch in model.branches):
-        numbers += min(MODEL_NUMBERS, cuts * largest[0] * largest[1]) + batch_numbers(largest, cuts)
-    subspaces = [each for each in parts if isinstance(each, Covariance)]
-    numbers += sum(posterior_numbers(each.loading.shape, each.rank, cuts) for each in subspaces if each.rank)
-    return Needs.of(cuts, numbers, on_disk)
+        shape = max(shapes, key=math.prod)
+        in_memory += min(MODEL_NUMBERS, cuts * math.prod(shape)) + batch_numbers(shape, cuts)
+    return Needs.of(cuts, in_memory, on_disk)
 
 
 def check_use(model: Model, corpus: Corpus, work: Work, *, copies: Array | None) -> None:
