@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
-from wienervox.parallel import job_count, map_threads, slices, workers
+from wienervox.parallel import job_count, map_threads, slices, while_others_wait, workers
 
 
 def blas_threads():
@@ -33,3 +33,14 @@ def test_slices_cover_the_range_evenly(length, size):
     parts = [range(length)[part] for part in slices(length, size)]
     assert [index for part in parts for index in part] == list(range(length))
     assert all(len(parts[0]) <= len(part) <= min(len(parts[0]) + 1, size) for part in parts)
+
+
+def test_a_thread_that_the_others_wait_for_gets_their_cores():
+    def borrow(_):
+        with while_others_wait():
+            inside = job_count()
+        return inside, job_count()
+
+    with workers(3):
+        assert list(map_threads(borrow, range(2))) == [(3, 1)] * 2
+        assert borrow(None) == (3, 3)

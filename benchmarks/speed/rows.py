@@ -75,7 +75,7 @@ ROWS = {
         lambda job: job.gaussians * job.rank**2 * (job.rank / 3 + 4 * FEATURES),
     ),
     "ivectors": Row(
-        "i-vectors from frames (Kaldi: and posteriors)",
+        "i-vectors from frames",
         "cuts/s",
         {"Kaldi": _PRUNED},
         lambda job: _posterior(job, job.rank) + FRAMES * _alignment(job),

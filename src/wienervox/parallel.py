@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
@@ -38,6 +38,7 @@ class Cluster(Protocol):
 
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_pass_jobs: ContextVar[int | None] = ContextVar("pass_jobs", default=None)  # inside a thread, those of its pass
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
@@ -105,6 +106,11 @@ def workers(jobs: int | None = None, *, cluster: Cluster | None = None, device: 
         yield
 
 
+def while_others_wait() -> AbstractContextManager[None]:
+    """Let one thread of a pass use the whole pass's cores, for work that the other threads are waiting for."""
+    return workers(_pass_jobs.get())
+
+
 def require_shared(paths: Iterable[str], remedy: str) -> None:
     """On a cluster, make later passes fail with ``remedy`` on a worker that does not see these files as we do.
 
@@ -122,6 +128,7 @@ def stop_if_abandoned() -> None:
 
 def _alone(function: Callable[[Shard], Result], item: Shard, abandoned: threading.Event) -> Result:
     _abandoned.set(abandoned)
+    _pass_jobs.set(job_count())
     _jobs.set(1)
     _cluster.set(None)
     return function(item)

@@ -65,9 +65,10 @@ def m_step(job):
 
 
 def ivectors(job):
-    _aligned(job)
+    """From the frames, as on our side, so the posteriors are timed too."""
+    need(job, "cuts", module=_FILES)
     line = f"{EXTRACTION} extractor ark:frames.# ark,s,cs:posteriors.# ark:ivectors.#"
-    seconds, memory = fastest(lambda: on_each(job, line))
+    seconds, memory = fastest(lambda: on_each(job, _ALIGN, line))
     found = np.array(read_table(job, "FloatVector", "ivectors", job.cuts))[:, 1:]
     return outcome(seconds, job.cuts, memory, **{"i-vectors": found})
 

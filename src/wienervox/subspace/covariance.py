@@ -11,6 +11,7 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.device import device_name, to_device
 from wienervox.gmm.statistics import Statistics
+from wienervox.parallel import while_others_wait
 from wienervox.subspace.packed import grams
 
 _making = RLock()
@@ -65,7 +66,8 @@ class Covariance:
     def _once(self, name: str, make: Callable[[], Any]) -> Any:
         with _making:
             if (key := (name, device_name())) not in self._on_device:
-                self._on_device[key] = make()
+                with while_others_wait():
+                    self._on_device[key] = make()
         return self._on_device[key]
 
     def gains(self, counts: Array) -> Array:

@@ -47,15 +47,23 @@ class Posterior:
         term = term or self.covariance
         if not term.rank:
             return np.asarray(term.diagonal[:, None] * self.residual)
-        offsets = expand(term, self.factors[:, after : after + term.rank])
-        if term.diagonal.any():
-            offsets += term.diagonal[:, None] * self.residual
+        own = slice(after, after + term.rank)
+        offsets = expand(self.covariance, self.factors, own)
+        if term.diagonal.any():  # a r, for which W z needs only the other terms' parts more
+            others = [
+                part for part in (slice(0, after), slice(own.stop, self.covariance.rank)) if part.start < part.stop
+            ]
+            whole = sum((expand(self.covariance, self.factors, part) for part in others), offsets)
+            left = self.statistics.less(whole).sums
+            left *= (term.diagonal * self.covariance.gains(self.statistics.counts))[:, :, None]
+            offsets += left
         return offsets
 
 
-def expand(covariance: Covariance, factors: Array) -> Array:
-    """W z: ``factors`` (B, R) to supervectors (B, C, D)."""
-    return to_host(product(factors, covariance.matrix().T)).reshape(len(factors), *covariance.loading.shape[:2])
+def expand(covariance: Covariance, factors: Array, columns: slice = slice(None)) -> Array:
+    """W z, or the part of it that those ``columns`` give: ``factors`` (B, R) to supervectors (B, C, D)."""
+    flat = product(factors[:, columns], covariance.matrix()[:, columns].T)
+    return to_host(flat).reshape(len(factors), *covariance.loading.shape[:2])
 
 
 def normal_equations(covariance: Covariance, discounted: Statistics) -> tuple[Any, Any]:
