@@ -89,7 +89,8 @@ def _train_and_score(
     inputs: dict[Aligner | None, Inputs] = {}
     for name, system in systems.items():
         model = trainer.train([system])
-        inputs = {**inputs_of(model, planned.corpus, frames), **inputs}  # those of before have their i-vectors
+        if any(branch.aligner not in inputs for branch in model.branches):
+            inputs |= inputs_of(model, planned.corpus, frames)
         results[name] = planned.score(model, inputs)
         # The named systems share their parts, so the last has the sizes of all.
         sizes["default system" if name == DEFAULT else "named systems"] = _sizes(model)

@@ -116,7 +116,7 @@ class Trainer:
                 "two cuts or more. Add some, or run 'wienervox calibrate' later.",
                 FEWEST_SPEAKERS,
             )
-        if held is None or held.fold_count > 1:
+        if held is None or plan.fits > 1:
             model, _ = self._fit(plan, data, rows, ubm_rows)
         model = replace(model, description=self._describe(systems, data) | model.description)
         return (
