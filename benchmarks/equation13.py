@@ -20,7 +20,7 @@ from wienervox.gmm import Statistics
 from wienervox.metrics import eer
 from wienervox.model.model import Model
 from wienervox.model.planning import plan_trials
-from wienervox.model.trials import score_trials
+from wienervox.model.trial_blocks import score_trials
 from wienervox.storage.work import open_work
 from wienervox.subspace.posterior import expand
 from wienervox.systems.supervectors import Compensated, SpeakerDependent

@@ -8,11 +8,11 @@ import pytest
 from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.store import Store
 from wienervox.encoders.vectors import GivenVectors
-from wienervox.model import trials as trials_module
+from wienervox.model import trial_blocks
 from wienervox.model.branch import Branch
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model
-from wienervox.model.trials import TrialPlan, score_trials
+from wienervox.model.trial_blocks import TrialPlan, score_trials
 from wienervox.runtime.parallel import workers
 from wienervox.scoring.vectors import Projection
 from wienervox.systems.cohort import Cohort
@@ -109,7 +109,7 @@ def test_a_score_depends_on_neither_other_trials_nor_their_order_nor_the_workers
         scores = score_trials(model, inputs, plan)
     with workers(3):
         np.testing.assert_array_equal(score_trials(model, inputs, plan), scores)
-        monkeypatch.setattr(trials_module, "MODEL_NUMBERS", 400 * 6)
+        monkeypatch.setattr(trial_blocks, "MODEL_NUMBERS", 400 * 6)
         np.testing.assert_allclose(score_trials(model, inputs, plan.select(order)), scores[order], atol=1e-4)
     alone = [score_trials(model, inputs, plan.select(np.array([trial])))[0] for trial in order[:5]]
     np.testing.assert_allclose(alone, scores[order[:5]], atol=1e-4)

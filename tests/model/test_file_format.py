@@ -14,7 +14,7 @@ from wienervox.encoders.cepstra import FrontEnd
 from wienervox.encoders.speech import SpeechDetector
 from wienervox.model import file_format
 from wienervox.model.migrations import FORMAT_VERSION
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 from wienervox.storage.tensors import read_tensors
 
 with zipfile.ZipFile(ARCHIVE) as archive:

@@ -6,7 +6,7 @@ import pytest
 
 import wienervox
 from wienervox.errors import ResourceError
-from wienervox.model.estimates import estimate_use, sample_lengths
+from wienervox.model.needs import estimate_use, sample_lengths
 from wienervox.runtime import machine
 from wienervox.training.data import label_cuts
 from wienervox.training.estimates import check_subspace_memory, estimate_needs

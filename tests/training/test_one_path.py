@@ -8,7 +8,7 @@ from wienervox.encoders.passes import encode_corpus
 from wienervox.errors import InputError, ModelError
 from wienervox.metrics import cllr
 from wienervox.model.groups import Groups
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.storage.work import open_work
 from wienervox.systems.recipes import RECIPES
 from wienervox.training.calibrating import score_labelled, with_quality

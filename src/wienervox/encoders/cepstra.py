@@ -10,7 +10,7 @@ from wienervox.arrays import Array
 from wienervox.encoders.sliding import deltas, sliding_mean
 from wienervox.encoders.spectrum import transform_size
 from wienervox.encoders.speech import SpeechDetector
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 
 
 class FrontEnd(Settings):

@@ -18,7 +18,7 @@ from wienervox.encoders import likeness_weights
 from wienervox.encoders.fields import Count, Factor, Hertz, Share
 from wienervox.encoders.sliding import TINY, sliding_max, sliding_mean, sustained, weighted_mean
 from wienervox.encoders.spectrum import FRAME_RATE
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 
 _BLOCK_STEPS = 5
 BLOCK_FRAMES = 2 * _BLOCK_STEPS

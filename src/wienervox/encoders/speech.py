@@ -16,7 +16,7 @@ from wienervox.encoders.fields import Count, Factor, Share
 from wienervox.encoders.likeness import SpeechLikeness
 from wienervox.encoders.sliding import TINY, sliding_max, sliding_mean, sustained, weighted_mean
 from wienervox.encoders.spectrum import power_spectrum, transform_size
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 
 WINDOW = 0.025  # seconds; the spectrum that the detector is given
 

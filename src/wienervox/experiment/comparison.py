@@ -16,10 +16,10 @@ from wienervox.metrics.costs import Cost
 from wienervox.metrics.summary import Measures
 from wienervox.progress import log
 from wienervox.report.document import Document
+from wienervox.report.measure_tables import comparison_tables, ranking_tables
 from wienervox.report.page import versions
 from wienervox.report.results import POOLED, Group, Results
 from wienervox.report.table import Table
-from wienervox.report.tables import comparison_tables, ranking_tables
 
 
 class Comparison(Document):

@@ -20,9 +20,9 @@ from wienervox.experiment.scored import Grouping, ScoredList, TrialSpeakers, cho
 from wienervox.metrics.costs import Cost
 from wienervox.progress import record_stages, stage
 from wienervox.report.document import Document
+from wienervox.report.measure_tables import evaluation_tables
 from wienervox.report.results import Group, Results
 from wienervox.report.table import Table
-from wienervox.report.tables import evaluation_tables
 
 if TYPE_CHECKING:
     from wienervox.corpus.corpus import Corpus

@@ -21,7 +21,7 @@ from wienervox.corpus.trials import Trials
 from wienervox.errors import InputError
 from wienervox.progress import log
 from wienervox.report.document import PLOT_FORMATS, check_export, check_formats, check_plotted, write_text
-from wienervox.report.tables import comparison_landmark
+from wienervox.report.measure_tables import comparison_landmark
 from wienervox.storage.atomic import write_bytes
 from wienervox.storage.outputs import (
     FORCE_HINT,

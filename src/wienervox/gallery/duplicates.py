@@ -16,8 +16,8 @@ from wienervox.model.groups import Groups
 from wienervox.model.model import Model
 from wienervox.progress import log, track
 from wienervox.recognizer import Verification, Voiceprint
+from wienervox.recognizer.answers import UNCALIBRATED
 from wienervox.recognizer.decisions import Rule
-from wienervox.recognizer.results import UNCALIBRATED
 from wienervox.recognizer.verification import decide_pair
 from wienervox.recognizer.voiceprint import Heard
 

@@ -9,8 +9,8 @@ from typing import Literal
 from wienervox.errors import AudioError, InputError, InsufficientSpeechError, SeveralVoicesError
 from wienervox.gallery.ranking import Lineup
 from wienervox.model.model import Model, Side
+from wienervox.recognizer.answers import UNCALIBRATED, Shown
 from wienervox.recognizer.decisions import DIFFERENT_BELOW, Rule
-from wienervox.recognizer.results import UNCALIBRATED, Shown
 from wienervox.recognizer.verification import obstacle_decision, ratio_notes
 from wienervox.recognizer.voiceprint import counted
 from wienervox.scoring.calibration import Calibration

@@ -34,7 +34,7 @@ from wienervox.scoring.gated import GatedCalibration, GateShape
 from wienervox.scoring.guarded import GuardedCalibration
 from wienervox.scoring.supervectors import ChannelModels, ChannelTests
 from wienervox.scoring.vectors import Plda, Projection
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 from wienervox.storage.rounding import in_bytes, rounded
 from wienervox.storage.tensors import read_tensors, write_tensors
 from wienervox.subspace import Covariance

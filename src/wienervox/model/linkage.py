@@ -17,7 +17,7 @@ from wienervox.arrays import Array, unit_length
 from wienervox.encoders.encoded import Encoded
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
-from wienervox.model.trials import TrialPlan, map_trials
+from wienervox.model.trial_blocks import TrialPlan, map_trials
 from wienervox.progress import track
 from wienervox.runtime.parallel import map_threads, slices
 

@@ -15,7 +15,7 @@ from wienervox.encoders.passes import SHORTEST_SIDE, Problems, too_little_speech
 from wienervox.encoders.spectrum import FRAME_RATE
 from wienervox.errors import InputError
 from wienervox.model.groups import Groups
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.progress import log
 
 _SHOWN = 10  # causes in one message

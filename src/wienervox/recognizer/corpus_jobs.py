@@ -15,10 +15,10 @@ from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.passes import Problems, encode_corpus, first_pass
 from wienervox.errors import ModelError
-from wienervox.model.estimates import check_use
 from wienervox.model.model import Model
+from wienervox.model.needs import check_use
 from wienervox.model.planning import PlannedLists, check_usable
-from wienervox.model.trials import TrialPlan, score_trials
+from wienervox.model.trial_blocks import TrialPlan, score_trials
 from wienervox.progress import Step
 from wienervox.storage.outputs import check_output
 from wienervox.storage.work import Work

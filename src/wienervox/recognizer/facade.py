@@ -14,9 +14,9 @@ from wienervox.model.file_format import fingerprint, load_model, save_model
 from wienervox.model.migrations import FORMAT_VERSION
 from wienervox.model.model import Model
 from wienervox.progress import log, steps
+from wienervox.recognizer.answers import Verification
 from wienervox.recognizer.decisions import Rule, RuleOptions
 from wienervox.recognizer.info import ModelInfo
-from wienervox.recognizer.results import Verification
 from wienervox.recognizer.starter import load_starter
 from wienervox.recognizer.verification import decide_pair
 from wienervox.recognizer.voiceprint import Heard, Voiceprint, listen

@@ -18,9 +18,9 @@ from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
 from wienervox.model.planning import check_usable
 from wienervox.progress import log, stage, track
+from wienervox.recognizer.answers import UNCALIBRATED
 from wienervox.recognizer.decisions import Rule, RuleOptions
 from wienervox.recognizer.diarizing import SCORED_SECONDS, window_encoder
-from wienervox.recognizer.results import UNCALIBRATED
 from wienervox.recognizer.voiceprint import Voiceprint, counted
 from wienervox.runtime.parallel import map_threads
 from wienervox.storage.outputs import check_output

@@ -15,8 +15,8 @@ from wienervox.model.linkage import group_cuts
 from wienervox.model.model import Model
 from wienervox.model.planning import check_usable
 from wienervox.progress import stage
+from wienervox.recognizer.answers import UNCALIBRATED
 from wienervox.recognizer.corpus_jobs import encode_for
-from wienervox.recognizer.results import UNCALIBRATED
 from wienervox.recognizer.voiceprint import counted
 from wienervox.storage.outputs import check_output
 from wienervox.storage.work import Work

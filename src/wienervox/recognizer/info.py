@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from wienervox.encoders.encoded import GENDERS
 from wienervox.model.model import Model
+from wienervox.recognizer.answers import Shown
 from wienervox.recognizer.decisions import Rule
-from wienervox.recognizer.results import Shown
 from wienervox.recognizer.voiceprint import counted
 from wienervox.scoring.calibration import Calibration
 

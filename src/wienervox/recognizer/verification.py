@@ -9,8 +9,8 @@ from wienervox.errors import AudioError, SeveralVoicesError
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
 from wienervox.model.quality import SideQuality
+from wienervox.recognizer.answers import UNCALIBRATED, Verification
 from wienervox.recognizer.decisions import DIFFERENT_BELOW, Rule
-from wienervox.recognizer.results import UNCALIBRATED, Verification
 from wienervox.recognizer.voiceprint import Heard
 from wienervox.scoring.guarded import GuardedCalibration, TrialMeasures
 

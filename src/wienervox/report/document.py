@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wienervox.errors import InputError
+from wienervox.report.measure_tables import legend
 from wienervox.report.page import render_page, render_tables
 from wienervox.report.results import Results
 from wienervox.report.table import FORMATS as TABLE_FORMATS
 from wienervox.report.table import Table, as_bytes, wrap
-from wienervox.report.tables import legend
 from wienervox.storage.atomic import write_bytes
 from wienervox.storage.outputs import check_output, refuse_inputs
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
+from wienervox.report.measure_tables import leading_table, legend
 from wienervox.report.results import Results
 from wienervox.report.systems import READABLE_CURVES, best_few, by_family, describe
 from wienervox.report.table import FEW_ERRORS, Table
-from wienervox.report.tables import leading_table, legend
 from wienervox.storage.outputs import SIGNATURE
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ import numpy as np
 from wienervox.arrays import Array, Rows
 from wienervox.runtime.parallel import slices
 from wienervox.scoring.calibration import Calibrator, robust_moments
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 
 _GATES = 6
 

@@ -14,7 +14,7 @@ from wienervox.encoders.vectors import Embedder
 from wienervox.errors import InputError, TrainingError
 from wienervox.scoring.normalization import Method
 from wienervox.scoring.vectors import Plda, Projection, Scatter, discriminants
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 from wienervox.systems.base import AnyScorer, Scorer, System, Training
 from wienervox.systems.supervectors import Compensated, Enroller, FrameByFrame, SpeakerDependent, SupervectorCosine
 from wienervox.systems.vectors import VectorCosine, VectorGaussian, VectorPlda

@@ -17,7 +17,7 @@ from wienervox.errors import TrainingError
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
 from wienervox.model.quality import AudioQuality
-from wienervox.model.trials import TrialPlan, map_trials
+from wienervox.model.trial_blocks import TrialPlan, map_trials
 from wienervox.progress import stage, step, steps
 from wienervox.storage.work import Work
 from wienervox.systems.vectors import EmbeddingCosine

@@ -16,7 +16,7 @@ from wienervox.metrics import cllr, min_cllr
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
 from wienervox.model.quality import AudioQuality, Described, Pairs, SideQuality
-from wienervox.model.trials import TrialPlan, map_trials
+from wienervox.model.trial_blocks import TrialPlan, map_trials
 from wienervox.progress import log, stage, step
 from wienervox.recognizer.decisions import Rule
 from wienervox.runtime.parallel import slices

@@ -1,4 +1,4 @@
-"""The memory and disk that a training takes. ``model.estimates`` has the terms, and refuses what cannot fit."""
+"""The memory and disk that a training takes. ``model.needs`` has the terms, and refuses what cannot fit."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.ubm_statistics import cuts_in_memory
-from wienervox.model.estimates import Needs, check_memory, posterior_numbers, total_frames
+from wienervox.model.needs import Needs, check_memory, posterior_numbers, total_frames
 from wienervox.runtime.parallel import job_count
 from wienervox.subspace.posterior import cuts_per_block
 from wienervox.training.data import NONE, Labels

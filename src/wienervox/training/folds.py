@@ -8,7 +8,7 @@ from wienervox.arrays import Array, Rows
 from wienervox.audio.augmentation import channel_kind
 from wienervox.metrics.balance import balanced_trials
 from wienervox.model.groups import Groups
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.scoring.guarded import INSERTED, INTERMITTENT, ORDINARY, STEADY
 from wienervox.training.data import NONE, Labels, in_turns
 

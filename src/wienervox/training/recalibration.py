@@ -12,11 +12,11 @@ from wienervox.encoders.passes import encode_further
 from wienervox.encoders.signatures import recognized
 from wienervox.errors import AudioError, InputError, TrainingError
 from wienervox.model.branch import AnyBranch
-from wienervox.model.estimates import check_use
 from wienervox.model.model import Model
+from wienervox.model.needs import check_use
 from wienervox.model.planning import PlannedLists
 from wienervox.model.quality import AudioQuality
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.progress import log, step, steps
 from wienervox.storage.work import Work
 from wienervox.training.augmenting import plan_augmentation

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, ValidationError
 
 from wienervox.errors import InputError
 from wienervox.gmm.mixture import BEAM
-from wienervox.settings import Settings
+from wienervox.settings_base import Settings
 from wienervox.systems.recipes import SystemSettings
 
 DEFAULT = "default"

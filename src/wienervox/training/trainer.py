@@ -14,8 +14,8 @@ from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.encoded import GENDERS, UNKNOWN, Encoded
 from wienervox.encoders.measured import PARTS, Levels
 from wienervox.errors import InputError, TrainingError
-from wienervox.model.estimates import check_needs
 from wienervox.model.model import Model
+from wienervox.model.needs import check_needs
 from wienervox.progress import log, step
 from wienervox.storage.work import Work, make_key
 from wienervox.systems.recipes import SystemLike

@@ -8,7 +8,7 @@ import numpy as np
 from wienervox.arrays import Array, Rows, join
 from wienervox.encoders.encoded import Encoded
 from wienervox.model.model import Model, Side
-from wienervox.model.trials import TrialPlan, map_trials
+from wienervox.model.trial_blocks import TrialPlan, map_trials
 from wienervox.recognizer.case.population import MAX_SECONDS, Trials
 from wienervox.recognizer.case.result import Check
 from wienervox.recognizer.case.sound import Conditions

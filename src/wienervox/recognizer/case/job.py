@@ -19,7 +19,7 @@ from wienervox.metrics import cllr, min_cllr
 from wienervox.metrics.resampling import interval
 from wienervox.model.groups import Groups
 from wienervox.model.planning import check_usable
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.recognizer.case.checks import Compared, check_duration, score_plan
 from wienervox.recognizer.case.population import (
     MAX_SPEAKERS,

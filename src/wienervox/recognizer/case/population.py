@@ -20,7 +20,7 @@ from wienervox.encoders.signatures import Signatures, recognized
 from wienervox.encoders.spectrum import FRAME_RATE
 from wienervox.errors import AudioError, InputError
 from wienervox.model.groups import Groups
-from wienervox.model.trials import TrialPlan
+from wienervox.model.trial_blocks import TrialPlan
 from wienervox.recognizer.case.sound import Band
 
 MAX_SPEAKERS = 200  # trials grow with the square of the speakers, so a larger population is sampled

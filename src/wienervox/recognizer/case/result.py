@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from wienervox.recognizer.results import Shown
+from wienervox.recognizer.answers import Shown
 from wienervox.scoring.validation import Validation
 from wienervox.storage.atomic import write_bytes
 from wienervox.storage.outputs import check_output

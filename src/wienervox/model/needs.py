@@ -22,7 +22,7 @@ from wienervox.encoders.sources import Augmented
 from wienervox.encoders.spectrum import FRAME_RATE
 from wienervox.errors import AudioError, ResourceError
 from wienervox.model.model import Model
-from wienervox.model.trials import MODEL_NUMBERS
+from wienervox.model.trial_blocks import MODEL_NUMBERS
 from wienervox.progress import log
 from wienervox.runtime.machine import usable_memory
 from wienervox.runtime.parallel import job_count, map_threads
