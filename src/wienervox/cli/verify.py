@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import CycloptsError, Parameter
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_RUN_OPTIONS, RunOptions
 
@@ -72,13 +73,10 @@ def verify(
     """
     if not bool(against) == (gallery is None) == (speaker is None):
         raise CycloptsError(msg="Give either --against AUDIO..., or --gallery FILE with --speaker NAME.")
-    from wienervox.gallery import Gallery
-    from wienervox.recognizer import load
-
     if gallery is None or speaker is None:
-        result = load(model).verify(audio, against, **asdict(decision))
+        result = wienervox.load(model).verify(audio, against, **asdict(decision))
     else:
-        result = Gallery(gallery, model).verify(audio, speaker, **asdict(decision))
+        result = wienervox.Gallery(gallery, model).verify(audio, speaker, **asdict(decision))
     print(dumps(result.as_dict(), indent=2) if json else result)
 
 
@@ -129,9 +127,7 @@ def identify(
     if not (audio is not None) == (corpus is None) == (out is None) or (json and audio is None):
         raise CycloptsError(msg="Give either AUDIO, with or without --json, or --corpus CORPUS with --out FILE.csv.")
     with run.start():
-        from wienervox.gallery import Gallery
-
-        enrolled, rule = Gallery(gallery, model), asdict(decision)
+        enrolled, rule = wienervox.Gallery(gallery, model), asdict(decision)
         if corpus is None:
             result = enrolled.identify(str(audio), top=top, **rule)
             print(dumps(result.as_dict(), indent=2) if json else result)

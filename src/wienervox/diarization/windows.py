@@ -69,14 +69,12 @@ def runs(mask: Array) -> Array:
 
 def _voiced(piece: AudioPiece) -> Array:
     """A mask of the frames that have a pitch, which may be one frame longer than T."""
-    from scipy.fft import irfft
-
     hertz = piece.rate / transform_size(piece.rate, _PITCH_WINDOW)
     low, high = (round(edge / hertz) for edge in _PITCH_BAND)
     # The root of the power flattens the formants, which would otherwise look like a period.
     spectrum = np.sqrt(power_spectrum(emphasize(piece.samples), piece.rate, _PITCH_WINDOW, _PITCH_STEP)[:, :high])
     spectrum[:, :low] = 0
-    correlation = irfft(spectrum, round(_PITCH_RATE / hertz))
+    correlation = np.fft.irfft(spectrum, round(_PITCH_RATE / hertz))
     strength = sliding_mean(correlation[:, _PITCH_LAGS].max(axis=1) / (correlation[:, 0] + TINY), 3)
     return np.repeat(strength > _VOICED, _PITCH_STEP)
 

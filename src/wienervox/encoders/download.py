@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from wienervox.encoders.network import Network
 from wienervox.errors import ModelError, ResourceError, needs_extra
 from wienervox.progress import bars_wanted, log
@@ -30,9 +32,19 @@ class HubFile:
         """Where a browser can get the file."""
         return f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{self.name}"
 
-    def matches(self, path: Path) -> bool:
-        """Whether the file at ``path`` is this one."""
-        return path.stat().st_size == self.size and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
+    @property
+    def cached(self) -> Path:
+        """Its place in the documented layout of Hugging Face's cache. Asking the client would import its HTTP stack."""
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        return Path(HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}", "snapshots", self.revision, self.name)
+
+    def read(self, path: Path) -> Network | None:
+        """The network at ``path``, or None if that is not this very file."""
+        if path.stat().st_size != self.size:
+            return None
+        graph = np.fromfile(path, np.uint8)
+        return Network(graph) if hashlib.sha256(graph.data).hexdigest() == self.sha256 else None
 
 
 # CAM++, trained by 3D-Speaker on Chinese and English (Apache-2.0), as exported for sherpa-onnx.
@@ -66,15 +78,11 @@ def starter_network() -> Network:
             raise ModelError(f"{LOCAL_COPY} names {error} The starter model's is {STARTER.url}") from error
     if not (find_spec("huggingface_hub") and find_spec("onnxruntime")):
         raise ResourceError(f"The pretrained network {needs_extra('pretrained')}")
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(STARTER.repository, STARTER.name, revision=STARTER.revision)
-    if isinstance(cached, str) and STARTER.matches(Path(cached)):
-        return Network.from_file(cached)
-    return Network.from_file(_download(STARTER, replace_damaged=isinstance(cached, str)))
+    cached = STARTER.cached
+    return (cached.is_file() and STARTER.read(cached)) or _download(STARTER, replace_damaged=cached.is_file())
 
 
-def _download(file: HubFile, *, replace_damaged: bool) -> Path:
+def _download(file: HubFile, *, replace_damaged: bool) -> Network:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -93,6 +101,6 @@ def _download(file: HubFile, *, replace_damaged: bool) -> Path:
     except Exception as error:  # the types depend on which HTTP library this version of huggingface_hub uses
         cause = str(error).strip().partition("\n")[0]
         raise ResourceError(f"The pretrained network could not be downloaded ({cause}). {remedy}") from error
-    if not file.matches(Path(saved)):
+    if not (network := file.read(Path(saved))):
         raise ResourceError(f"The download of the pretrained network has the wrong size or SHA-256. {remedy}")
-    return Path(saved)
+    return network

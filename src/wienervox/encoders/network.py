@@ -70,7 +70,7 @@ class Network:
         try:
             if not Path(path).is_file() or Path(path).stat().st_size >= _LARGEST_FILE:
                 raise ModelError("There is no such file, or it is larger than the 2 GB that ONNX allows.")
-            network = cls(np.frombuffer(Path(path).read_bytes(), np.uint8))
+            network = cls(np.fromfile(path, np.uint8))
             _ = network.signature
         except (OSError, ModelError) as error:
             raise ModelError(f"{path}: {error} Give the .onnx file of a 3D-Speaker or WeSpeaker network.") from error

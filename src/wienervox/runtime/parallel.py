@@ -4,6 +4,7 @@ BLAS is held to one thread and our threads work on whole blocks: the pools that 
 otherwise fight for the cores. Blocks never depend on the number of threads, so neither do results.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -66,7 +67,10 @@ def on_cluster() -> bool:
 
 @cache
 def _blas_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (only libraries that are already loaded can be limited)
+    # Only libraries that are already loaded can be limited. The command line starts SciPy's own OpenBLAS with one
+    # thread, and so saves the tenth of a second that importing it takes.
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     # Freeing one large block teaches glibc to keep such blocks, and not to fault in fresh pages for each temporary.
