@@ -1,7 +1,6 @@
 """Rows of float32 numbers as fewer bytes. B rows of N numbers.
 
-Every 64 numbers share a scale, and are kept as whole multiples of it. Unlike float16, this has no range to overflow,
-and it spends no bits on an exponent for each number.
+Every 64 numbers share a scale, and are kept as whole multiples of it.
 """
 
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.model.model import Model
+from wienervox.storage.rounding import quantize
 
 _GROUP = 64  # numbers that share a scale
 # An array shorter than this stays exact. It takes little room, and may mix numbers of very different sizes.
@@ -72,9 +72,7 @@ class Packing:
         for run, (count, bits) in enumerate(self.runs):
             values = rows[:, start : (start := start + count)]
             if bits < 32:
-                groups = values.reshape(len(rows), count // _GROUP, _GROUP)
-                scales = np.abs(groups).max(axis=2, keepdims=True) / (2 ** (bits - 1) - 1) + np.finfo(np.float32).tiny
-                packed[f"scales{run}"], values = scales, np.rint(groups / scales).astype(np.int16)
+                values, packed[f"scales{run}"] = quantize(values.reshape(len(rows), count // _GROUP, _GROUP), bits)
             if bits == 10:
                 low = (values & 3).reshape(len(rows), 4, count // 4) << _LOW_SHIFTS
                 packed[f"low{run}"], values = low.sum(axis=1, keepdims=True), values >> 2

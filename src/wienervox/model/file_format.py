@@ -35,7 +35,7 @@ from wienervox.scoring.guarded import GuardedCalibration
 from wienervox.scoring.supervectors import ChannelModels, ChannelTests
 from wienervox.scoring.vectors import Plda, Projection
 from wienervox.settings_base import Settings
-from wienervox.storage.rounding import in_bytes, rounded
+from wienervox.storage.rounding import in_bytes
 from wienervox.storage.tensors import read_tensors, write_tensors
 from wienervox.subspace import Covariance
 from wienervox.systems.cohort import Cohort
@@ -153,8 +153,8 @@ def save_model(path: str | os.PathLike[str], model: Model) -> None:
     """Write ``model`` atomically, for its owner alone. Raises ``ModelError`` if it has a researcher's own parts."""
     arrays, parts = _flatten(model)
     for name, array in list(arrays.items()):
-        if array.dtype == np.float32 and array.size > _SMALL and np.array_equal(rounded(array), array):
-            arrays[name], arrays[name + _STEPS] = in_bytes(array)
+        if array.dtype == np.float32 and array.size > _SMALL and (exact := in_bytes(array)):
+            arrays[name], arrays[name + _STEPS] = exact
     write_tensors(path, arrays, parts, FORMAT_VERSION)
 
 
