@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import scipy.linalg  # noqa: F401
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
-from wienervox.runtime.parallel import job_count, map_threads, slices, while_others_wait, workers
+from wienervox.runtime.parallel import job_count, map_threads, side_by_side, slices, while_others_wait, workers
 
 
 def blas_threads():
@@ -44,3 +45,16 @@ def test_a_thread_that_the_others_wait_for_gets_their_cores():
     with workers(3):
         assert list(map_threads(borrow, range(2))) == [(3, 1)] * 2
         assert borrow(None) == (3, 3)
+
+
+def test_tasks_side_by_side_run_at_once_and_each_keeps_all_the_threads():
+    both_here = threading.Barrier(2, timeout=30)
+
+    def task(name):
+        both_here.wait()
+        return name, job_count()
+
+    with workers(3):
+        assert side_by_side(lambda: task("a"), lambda: task("b")) == [("a", 3), ("b", 3)]
+    with workers(1):
+        assert side_by_side(job_count, job_count) == [1, 1]

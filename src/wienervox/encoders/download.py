@@ -37,7 +37,8 @@ class HubFile:
         """Its place in the documented layout of Hugging Face's cache. Asking the client would import its HTTP stack."""
         from huggingface_hub.constants import HF_HUB_CACHE
 
-        return Path(HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}", "snapshots", self.revision, self.name)
+        folder = f"models--{self.repository.replace('/', '--')}"
+        return Path(HF_HUB_CACHE, folder, "snapshots", self.revision, self.name)
 
     def read(self, path: Path) -> Network | None:
         """The network at ``path``, or None if that is not this very file."""

@@ -72,7 +72,7 @@ class FilterBank:
             emphasized[:, 0] = _PRE_EMPHASIS * centred[:, 0]  # a frame's first sample stands in for the one before it
             centred -= emphasized
             np.multiply(centred, taper, out=padded[: len(block), :length])
-            # NumPy stays in float32, at five times the speed, only if it divides by the size. The taper makes up for it.
+            # NumPy stays in float32, at five times the speed, only if it divides by the size. The taper undoes that.
             parts = np.fft.rfft(padded[: len(block)], norm="forward").view(np.float32)
             np.square(parts, out=parts)
             np.matmul(parts[:, ::2] + parts[:, 1::2], filters, out=energies[start : start + _BLOCK])

@@ -21,7 +21,7 @@ from wienervox.gallery.transactions import reading, write_or_create, writing
 from wienervox.progress import log
 from wienervox.recognizer import Recognizer, Verification, Voiceprint, load
 from wienervox.recognizer.decisions import Rule, RuleOptions
-from wienervox.recognizer.facade import PathLike
+from wienervox.recognizer.facade.trained import PathLike
 from wienervox.recognizer.voiceprint import check_takes_audio, counted, listen
 from wienervox.runtime.parallel import workers
 from wienervox.storage.outputs import check_output

@@ -11,7 +11,7 @@ from wienervox.gallery.ranking import Lineup
 from wienervox.model.model import Model, Side
 from wienervox.recognizer.answers import UNCALIBRATED, Shown
 from wienervox.recognizer.decisions import DIFFERENT_BELOW, Rule
-from wienervox.recognizer.verification import obstacle_decision, ratio_notes
+from wienervox.recognizer.verification import explained_scores, obstacle_decision
 from wienervox.recognizer.voiceprint import counted
 from wienervox.scoring.calibration import Calibration
 
@@ -151,8 +151,8 @@ class Judge:
     def identify(self, model: Model, lineup: Lineup, tests: Side, seconds: Sequence[float]) -> list[Identification]:
         """The answer for each of the ``tests``, which have those ``seconds`` of speech."""
         answers, (scores, numbers) = [], lineup.rank(model, tests, max(self.top, 2))
+        notes = explained_scores(model, lineup.speakers(numbers[:, 0]), tests)[1] if self.size else [()] * len(tests)
         for row, (own, best) in enumerate(zip(scores.tolist(), numbers.tolist(), strict=True)):
             answer = self.decide(list(map(lineup.name, best)), own, seconds[row])
-            notes = ratio_notes(model, lineup.speaker(best[0]), tests[row : row + 1]) if best else ()
-            answers.append(replace(answer, notes=(*answer.notes, *notes)))
+            answers.append(replace(answer, notes=(*answer.notes, *notes[row])))
         return answers

@@ -82,10 +82,9 @@ class Lineup:
         block, row = self._locate(number)
         return block.names[row]
 
-    def speaker(self, number: int) -> Side:
-        """That one speaker, ready to score."""
-        block, row = self._locate(number)
-        return block.speakers[row : row + 1]
+    def speakers(self, numbers: Array) -> Side:
+        """The speakers with those ``numbers`` (B,), ready to score."""
+        return join([block.speakers[row : row + 1] for block, row in map(self._locate, numbers.tolist())])
 
     def rank(self, model: Model, tests: Side, top: int) -> tuple[Array, Array]:
         """The scores (B, K) and numbers (B, K) of each test's best speakers, best first. K is at most ``top``."""

@@ -16,7 +16,7 @@ from wienervox.encoders.base import AnyEncoder
 from wienervox.errors import InputError, ModelError
 from wienervox.model.model import Model
 from wienervox.progress import log, stage, track
-from wienervox.recognizer.facade import PathLike
+from wienervox.recognizer.facade.trained import PathLike
 from wienervox.recognizer.voiceprint import counted
 from wienervox.report.timeline import Lane, Timeline, clock, render_timelines
 from wienervox.runtime.parallel import map_threads

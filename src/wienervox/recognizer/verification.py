@@ -5,6 +5,7 @@ from typing import Literal, cast
 
 import numpy as np
 
+from wienervox.arrays import Array
 from wienervox.errors import AudioError, SeveralVoicesError
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model, Side
@@ -14,7 +15,6 @@ from wienervox.recognizer.decisions import DIFFERENT_BELOW, Rule
 from wienervox.recognizer.voiceprint import Heard
 from wienervox.scoring.guarded import GuardedCalibration, TrialMeasures
 
-_FIRST = np.zeros(1, int)
 _FORMAT_1 = (
     "This model is of format 1, which has no defence against strangers who share a prompt, a background or unfamiliar "
     "audio. Training it again makes it safer."
@@ -41,14 +41,16 @@ def obstacle_decision(obstacle: AudioError) -> Literal["insufficient_speech", "s
     return "several_voices" if isinstance(obstacle, SeveralVoicesError) else "insufficient_speech"
 
 
-def ratio_notes(model: Model, speaker: Side, test: Side) -> tuple[str, ...]:
-    """What held back the ratio of one ``speaker`` on one ``test``, in a user's words and with what would help."""
+def explained_scores(model: Model, speakers: Side, tests: Side) -> tuple[Array, list[tuple[str, ...]]]:
+    """The scores (B,) of B ``speakers``, each on its own of B ``tests``, and the notes on what held each back."""
+    rows = np.arange(len(tests))
     if not isinstance(calibration := model.calibration, GuardedCalibration):
-        return () if calibration is None else (_FORMAT_1,)
-    measures = model.measures(speaker, test, _FIRST, _FIRST, model.branch_scores(speaker, test, _FIRST, _FIRST))
-    narrow = any(cast(SideQuality, side.quality).described.narrow[0] for side in (speaker, test))
-    [reason] = calibration.reasons(cast(TrialMeasures, measures), narrow).tolist()
-    return (_REASONS[reason],) if reason else ()
+        return model.score(speakers, tests, rows, rows), [() if calibration is None else (_FORMAT_1,)] * len(rows)
+    branches = model.branch_scores(speakers, tests, rows, rows)
+    measures = cast(TrialMeasures, model.measures(speakers, tests, rows, rows, branches))
+    narrow = np.logical_or(*(cast(SideQuality, side.quality).described.narrow for side in (speakers, tests)))
+    reasons = calibration.reasons(measures, narrow).tolist()
+    return calibration(measures), [(_REASONS[reason],) if reason else () for reason in reasons]
 
 
 def decide_pair(model: Model, rule: Rule, test: Heard, enrolled: Heard) -> Verification:
@@ -65,8 +67,9 @@ def decide_pair(model: Model, rule: Rule, test: Heard, enrolled: Heard) -> Verif
     )
     if obstacles := [side.obstacle for side in (test, enrolled) if side.obstacle]:
         return answer(decision=obstacle_decision(obstacles[0]), notes=tuple(map(str, obstacles)))
-    sides = model.enroll(known.cuts, Groups.of_sizes([len(known)])), model.prepare(test.voiceprint.cuts, _FIRST)
-    score, notes = float(model.score(*sides, _FIRST, _FIRST)[0]), [*test.notes, *enrolled.notes]
+    speaker = model.enroll(known.cuts, Groups.of_sizes([len(known)]))
+    scores, [reasons] = explained_scores(model, speaker, model.prepare(test.voiceprint.cuts, np.zeros(1, int)))
+    score, notes = float(scores[0]), [*test.notes, *enrolled.notes]
     notes += [_SAME_RECORDING] * (not known.joined([test.voiceprint]).distinct(len(known)))
     if calibration is None or threshold is None:
         return answer(decision="uncalibrated", score=score, notes=(UNCALIBRATED, *notes))
@@ -78,7 +81,7 @@ def decide_pair(model: Model, rule: Rule, test: Heard, enrolled: Heard) -> Verif
             "calibrate on more speakers."
         )
     if score <= threshold or not isinstance(calibration, GuardedCalibration):  # an accepted pair needs no reason
-        notes += ratio_notes(model, *sides)
+        notes += reasons
     return answer(
         decision="same" if score > threshold else "different" if score < DIFFERENT_BELOW else "inconclusive",
         score=score,

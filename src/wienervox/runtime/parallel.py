@@ -213,6 +213,17 @@ def map_threads(function: Callable[[Shard], Result], items: Iterable[Shard]) -> 
             pool.shutdown(cancel_futures=True)
 
 
+def side_by_side(*tasks: Callable[[], Result]) -> list[Result]:
+    """The results of a few ``tasks``, which run at once. Each may use all the threads, since one may be far longer."""
+    jobs = job_count()
+
+    def run(task: Callable[[], Result]) -> Result:
+        with workers(jobs):
+            return task()
+
+    return list(map_threads(run, tasks))
+
+
 def slices(length: int, size: int) -> list[slice]:
     """``range(length)`` in the fewest equal slices of at most ``size``."""
     count = -(-length // max(size, 1))

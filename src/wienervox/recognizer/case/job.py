@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,6 +36,7 @@ from wienervox.recognizer.case.population import (
 from wienervox.recognizer.case.recordings import Exhibit, check_length, sha256_of
 from wienervox.recognizer.case.result import Case, Check
 from wienervox.recognizer.case.sound import SAME_SOUND, Conditions, shared_sound
+from wienervox.recognizer.facade.trained import Trained
 from wienervox.recognizer.voiceprint import check_takes_audio, counted
 from wienervox.report.page import versions
 from wienervox.runtime.parallel import map_threads
@@ -43,16 +44,13 @@ from wienervox.runtime.processes import map_audio
 from wienervox.scoring.validation import Validation
 from wienervox.storage.outputs import among_inputs
 
-if TYPE_CHECKING:
-    from wienervox.recognizer.facade import Recognizer
-
 # With fewer, the bounds allow hardly any ratio, and Cllr says more about the draw of speakers than about the system.
 FEWEST_SPEAKERS, FEWEST_TARGET_SPEAKERS = 20, 10
 _LN10 = float(np.log(10))
 
 
 def run_case(
-    recognizer: "Recognizer",
+    recognizer: Trained,
     questioned: Source | Samples,
     known: list[Source | Samples],
     corpus: Corpus,
@@ -145,7 +143,7 @@ def _too_small(case: Case, found: str) -> Case:
 
 
 def _against_population(
-    case: Case, recognizer: "Recognizer", exhibits: list[Exhibit], corpus: Corpus, skip_bad: bool
+    case: Case, recognizer: Trained, exhibits: list[Exhibit], corpus: Corpus, skip_bad: bool
 ) -> Case:
     """Go on with a ``case`` whose ``exhibits`` can be compared. The questioned one is the last."""
     model, by_speaker = recognizer.model, sessions_by_speaker(corpus)
@@ -217,7 +215,7 @@ def _notes(corpus: Corpus, speakers: Sequence[Speaker]) -> Iterator[str]:
 
 
 def _weigh(
-    case: Case, recognizer: "Recognizer", cuts: Encoded, trials: Trials, checks: list[Check], conditions: Conditions
+    case: Case, recognizer: Trained, cuts: Encoded, trials: Trials, checks: list[Check], conditions: Conditions
 ) -> Case:
     """Calibrate and validate on ``trials``, and give the ratio for the case's ``cuts`` if nothing forbids it."""
     model, last = recognizer.model, len(cuts) - 1
