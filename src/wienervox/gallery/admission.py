@@ -204,7 +204,7 @@ def admit(store: Store, roster: Roster, lineup: Lineup | None, offers: dict[str,
     for name, offered in offers.items():
         parts += [b"" if (place := store.find(name)) is None else store.stored_cuts(place), header.pack(model, offered)]
     stored = np.frombuffer(content := b"".join(parts), header.cut)
-    cuts, applicants = header.unpack(model, content), []
+    cuts, applicants = header.unpack(model, content, as_tests=lineup is not None), []
     spans = np.split(np.arange(len(cuts)), np.cumsum([len(part) // header.cut.itemsize for part in parts[:-1]]))
     for name, known, rows in zip(offers, spans[::2], spans[1::2], strict=True):
         applicants.append(

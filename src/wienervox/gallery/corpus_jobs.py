@@ -24,7 +24,7 @@ from wienervox.gallery.transactions import write_or_create
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model
 from wienervox.progress import log, stage, track
-from wienervox.recognizer.voiceprint import counted
+from wienervox.recognizer.voiceprint import counted, voiceprint_encoders
 from wienervox.runtime.parallel import map_threads, slices
 from wienervox.storage.outputs import check_output
 from wienervox.storage.work import Work
@@ -66,7 +66,7 @@ def enroll_corpus(roster: Roster, corpus: Corpus, work: Work, force: bool, check
         raise InputError(f"{corpus.name} names no speakers. Give a folder for each speaker, or a 'speaker' column.")
     skipped = {cut.id: "It has no speaker's name." for cut in corpus.cuts if not cut.speaker}
     corpus = corpus.select(np.array([bool(cut.speaker) for cut in corpus.cuts]))
-    cuts, problems, notes = hear_corpus(model, model.encoders, corpus, work, check_all)
+    cuts, problems, notes = hear_corpus(model, voiceprint_encoders(model), corpus, work, check_all)
     for row, note in notes.items():
         log.warning("%s: %s", corpus.cuts[row].id, note)
     skipped |= {corpus.cuts[row].id: str(cause) for row, cause in problems.items()}

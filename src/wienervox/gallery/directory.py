@@ -8,7 +8,7 @@ import math
 import sqlite3
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -20,13 +20,14 @@ from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.spectrum import FRAME_RATE
 from wienervox.errors import GalleryError, InputError
 from wienervox.gallery.packing import Packing
+from wienervox.gallery.sketches import restore, sketch, sketch_dtype
 from wienervox.model.model import Model
 
 # A place's number of cuts, their frames of speech, and the CRC-32 of their bytes. A free place has zeros.
 ENTRY = np.dtype([("cuts", "<u4"), ("frames", "<u8"), ("checksum", "<u4")])
 
-# Any change rewrites a shelf and makes readers load a block again, while every piece costs a little to read at all.
-_SHELF_BYTES, _LONGEST_SHELF = 2**18, 2**7
+# Any change rewrites a shelf and makes readers load a block again, while every piece costs two pages of the file.
+_SHELF_BYTES, _LONGEST_SHELF = 2**20, 2**7
 _BLOCK_BYTES, _LONGEST_BLOCK = 2**26, 2**15
 
 
@@ -64,6 +65,8 @@ class Header:
         How a cut's numbers are stored.
     shelf, block
         The number of places in each. The first divides the second.
+    parts
+        The shape of the parts of which each cut has a sketch, or nothing.
     """
 
     front_fingerprint: str
@@ -71,9 +74,10 @@ class Header:
     packing: Packing
     shelf: int
     block: int
+    parts: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, front_fingerprint: str, model_name: str, packing: Packing) -> Self:
+    def of(cls, front_fingerprint: str, model_name: str, packing: Packing, parts: tuple[int, ...] = ()) -> Self:
         """With shelves and blocks that suit the size of a cut."""
 
         def places(room: int, each: int) -> int:
@@ -81,24 +85,31 @@ class Header:
 
         block = min(places(_BLOCK_BYTES, 4 * packing.numbers), _LONGEST_BLOCK)
         shelf = min(places(_SHELF_BYTES, packing.dtype.itemsize), _LONGEST_SHELF, block)
-        return cls(front_fingerprint, model_name, packing, shelf, block)
+        return cls(front_fingerprint, model_name, packing, shelf, block, parts)
 
     @cached_property
     def cut(self) -> np.dtype[np.void]:
-        """A stored cut: its frames of speech, and its rows as ``Encoded.to_bytes`` lays them out, but packed."""
-        return np.dtype([("frames", "<u4"), ("numbers", self.packing.dtype)])
+        """A stored cut: its frames of speech, its packed rows as ``Encoded.to_bytes`` orders them, and any sketch."""
+        sketched = [("sketch", sketch_dtype(self.parts))] if self.parts else []
+        return np.dtype([("frames", "<u4"), ("numbers", self.packing.dtype), *sketched])
 
     def pack(self, model: Model, cuts: Encoded) -> bytes:
         """``cuts`` as they are stored."""
         stored, rows = np.zeros(len(cuts), self.cut), np.frombuffer(b"".join(cuts.to_bytes(model.encoders)), "<f4")
         stored["frames"], stored["numbers"] = cuts.frames, self.packing.pack(rows.reshape(len(cuts), -1))
+        if self.parts and (parts := model.branches[0].parts) and parts.key in cuts.stores:
+            stored["sketch"] = sketch(parts, cuts)
         return stored.tobytes()
 
-    def unpack(self, model: Model, content: bytes) -> Encoded:
-        """The inverse of ``pack``, but for rounding."""
+    def unpack(self, model: Model, content: bytes, *, as_tests: bool = False) -> Encoded:
+        """The inverse of ``pack``, but for rounding. Only cuts that serve ``as_tests`` get their parts back."""
         stored = np.frombuffer(content, self.cut)
         rows = self.packing.unpack(stored["numbers"]).astype("<f4", copy=False)
-        return Encoded.from_bytes(model.encoders, [row.tobytes() for row in rows], stored["frames"].astype(int))
+        cuts = Encoded.from_bytes(model.encoders, [row.tobytes() for row in rows], stored["frames"].astype(int))
+        if not (as_tests and self.parts and (parts := model.branches[0].parts)):
+            return cuts
+        whole = cuts.stores[model.branches[0].tests.encoder.key]
+        return replace(cuts, stores={**cuts.stores, parts.key: restore(stored["sketch"], whole)})
 
 
 @dataclass(frozen=True)
@@ -190,6 +201,6 @@ class Contents:
         firsts = ((number * self.header.block, self.block(number)) for number in sorted(self.stamps))
         return [place for first, block in firsts for place in (first + block.taken).tolist()]
 
-    def cuts(self, model: Model, places: Sequence[int]) -> Encoded:
-        """The cuts of the speakers in those ``places``, one speaker after another."""
-        return self.header.unpack(model, b"".join(map(self.stored_cuts, places)))
+    def cuts(self, model: Model, places: Sequence[int], *, as_tests: bool = False) -> Encoded:
+        """The cuts of the speakers in those ``places``, one speaker after another, as ``Header.unpack`` gives them."""
+        return self.header.unpack(model, b"".join(map(self.stored_cuts, places)), as_tests=as_tests)

@@ -69,7 +69,8 @@ def find_duplicates(roster: Roster, rule: Rule) -> list[Duplicate]:
             places = [place for place in batch.members[batch.starts].tolist() if contents.speaker(place).cuts]
             if not (speakers := list(map(contents.speaker, places))):
                 continue
-            cuts, starts = contents.cuts(model, places), np.cumsum([0] + [each.cuts for each in speakers[:-1]])
+            cuts = contents.cuts(model, places, as_tests=True)
+        starts = np.cumsum([0] + [each.cuts for each in speakers[:-1]])
         longest = starts + [frames.argmax() for frames in np.split(cuts.frames, starts[1:])]
         scores, numbers = lineup.rank(model, prepare_tests(model, cuts, longest), _NEIGHBOURS + 1)
         for row, rank in np.argwhere(scores > threshold).tolist():

@@ -200,7 +200,7 @@ class Gallery:
         """All the cuts of an enrolled ``speaker``, in the order of their enrollment."""
         recognizer = self._roster.recognizer
         with reading(self.path, recognizer) as contents:
-            cuts = contents.cuts(recognizer.model, [contents.require(as_name(speaker))])
+            cuts = contents.cuts(recognizer.model, [contents.require(as_name(speaker))], as_tests=True)
         return Voiceprint(cuts, recognizer.front_fingerprint)
 
     def verify(

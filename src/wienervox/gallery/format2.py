@@ -84,7 +84,8 @@ class Store(Contents):
             raise damaged(path, "its header is not as it was written")
         fields = json.loads(bytes(content))
         stamps, packing = dict(fields.pop("stamps")), Packing(tuple(map(tuple, fields.pop("packing")["runs"])))
-        return cls(database, path, Header(**fields, packing=packing), stamps)
+        parts = tuple(fields.pop("parts"))
+        return cls(database, path, Header(**fields, packing=packing, parts=parts), stamps)
 
     def _write_header(self) -> None:
         fields = asdict(self.header) | {"stamps": sorted(self.stamps.items())}

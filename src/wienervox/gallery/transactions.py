@@ -24,6 +24,7 @@ from wienervox.gallery.directory import Contents, Header
 from wienervox.gallery.format1 import Format1
 from wienervox.gallery.format2 import Store
 from wienervox.gallery.packing import Packing, allows_coarse
+from wienervox.gallery.sketches import sketch_shape
 from wienervox.progress import log
 from wienervox.recognizer import Recognizer
 
@@ -38,7 +39,7 @@ def _model_name(recognizer: Recognizer) -> str:
 def _new_header(recognizer: Recognizer) -> Header:
     lengths = (math.prod(shape) for encoder in recognizer.model.encoders for shape in encoder.layout)
     packing = Packing.of(lengths, allows_coarse(recognizer.model))
-    return Header.of(recognizer.front_fingerprint, _model_name(recognizer), packing)
+    return Header.of(recognizer.front_fingerprint, _model_name(recognizer), packing, sketch_shape(recognizer.model))
 
 
 def _open(database: sqlite3.Connection, path: Path, recognizer: Recognizer | None) -> Format1 | Store:

@@ -74,6 +74,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def voiceprint_encoders(model: Model) -> list[AnyEncoder]:
+    """The model's ``encoders``, and any that splits a cut in parts, so that a voiceprint can serve as a test too."""
+    return [*model.encoders, *filter(None, [model.branches[0].parts])]
+
+
 def check_takes_audio(model: Model) -> None:
     """Raise ``ModelError`` for a model that cannot score a bare recording."""
     if (encoder := model.encoders[0]).rate is None:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from wienervox.audio.given import Audio, as_source, as_sources
+from wienervox.encoders.base import AnyEncoder
 from wienervox.errors import ModelError
 from wienervox.progress import log
 from wienervox.recognizer.answers import Verification
 from wienervox.recognizer.decisions import Rule, RuleOptions
 from wienervox.recognizer.facade.trained import Trained
 from wienervox.recognizer.verification import decide_pair
-from wienervox.recognizer.voiceprint import Heard, Voiceprint, listen
+from wienervox.recognizer.voiceprint import Heard, Voiceprint, listen, voiceprint_encoders
 from wienervox.runtime.parallel import side_by_side, workers
 
 
@@ -38,16 +39,18 @@ class SpeakerJobs(Trained):
             If the model does not take audio, or ``audio`` is another model's voiceprint.
         """
         with workers():
-            heard = self._listen(audio, rate)
+            heard = self._listen(audio, rate, voiceprint_encoders(self.model))
         if heard.obstacle:
             raise heard.obstacle
         for note in heard.notes:
             log.warning("%s", note)
         return heard.voiceprint
 
-    def _listen(self, audio: Voiceprint | Audio | Sequence[Audio], rate: int | None) -> Heard:
+    def _listen(
+        self, audio: Voiceprint | Audio | Sequence[Audio], rate: int | None, encoders: Sequence[AnyEncoder]
+    ) -> Heard:
         if not isinstance(audio, Voiceprint):
-            return listen(self.model, as_sources(audio, rate), self.model.encoders)
+            return listen(self.model, as_sources(audio, rate), encoders)
         if audio.front_fingerprint != self.front_fingerprint:
             raise ModelError("This voiceprint was made by another model. Enroll its recordings with this one.")
         return Heard(audio)
@@ -89,6 +92,7 @@ class SpeakerJobs(Trained):
         rule, source = Rule.of(options), as_source(audio, rate)
         with workers():
             enrolled, test = side_by_side(
-                lambda: self._listen(against, rate), lambda: listen(self.model, [source], self.model.test_encoders)
+                lambda: self._listen(against, rate, self.model.encoders),
+                lambda: listen(self.model, [source], self.model.test_encoders),
             )
             return decide_pair(self.model, rule, test, enrolled)
