@@ -5,6 +5,8 @@ import re
 import struct
 import sys
 from fractions import Fraction
+from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -78,6 +80,84 @@ def test_joined_files_are_read_whole(base_install, caplog, kind):
     assert not caplog.text
 
 
+ID3_V1 = b"TAG" + b"a title".ljust(125, b"\0")
+APE = 2 * (b"APETAGEX" + struct.pack("<4I8x", 2000, 32, 0, 0))
+PLAIN_KINDS = [*KINDS, "AU", "W64", "NIST", "NIST ULAW", "CAF", "CAF ALAC_16"]
+MUXED_KINDS = [
+    *["webm libopus", "matroska flac", "matroska libmp3lame", "mp4 aac", "mov libmp3lame", "adts aac", "ogg flac"],
+    *["asf pcm_s16le", "wv wavpack", "amr"],
+]
+
+
+@cache
+def made(kind, number):
+    """A file of a kind from either list, and its samples when it is read alone."""
+    samples = (VOICE[:12001], OTHER[:16000])[number]
+    if kind == "amr":  # FFmpeg has no encoder, but any 31 bytes are a frame of 12.2 kbit/s
+        pytest.importorskip("av")
+        rng = np.random.default_rng(number)
+        data = b"#!AMR\n" + b"".join(b"\x3c" + rng.bytes(31) for _ in range(len(samples) // 160))
+    else:
+        data = encoded(samples, kind) if kind.isupper() else muxed(*kind.split(), [(0, samples)])
+    alone = read(data)
+    assert abs(len(alone) - len(samples)) < 2400
+    return data, alone
+
+
+@pytest.mark.parametrize("first", PLAIN_KINDS + MUXED_KINDS)
+@pytest.mark.parametrize("tags", [(b"", b"", b""), (ID3, ID3_V1 + ID3, APE + ID3_V1)], ids=["bare", "tagged"])
+def test_any_format_may_be_joined_to_any(caplog, first, tags):
+    for second in PLAIN_KINDS + MUXED_KINDS * (first.islower() or find_spec("av") is not None):
+        (one, start), (other, end) = made(first, 0), made(second, 1)
+        samples = read(tags[0] + one + tags[1] + other + tags[2])
+        expected = np.r_[start, end]
+        if first.isupper() and second.isupper():
+            np.testing.assert_allclose(samples, expected, atol=1e-6, err_msg=second)
+        else:  # Opus passes through 48 kHz, and the decoder of a stream does not start afresh
+            assert len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.95, second
+        assert not caplog.text, second
+
+
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "AU", "W64", "NIST", "CAF", "FLAC", "OGG OPUS", "MP3"])
+def test_a_truncated_file_hides_none_that_follows(base_install, caplog, kind):
+    data, (other, end) = encoded(np.tile(VOICE, 2), kind), made("FLAC", 1)
+    samples = read(data[: len(data) // 4 * 3 // 2 * 2] + other)
+    assert_same(samples[-len(end) :], end)
+    assert_same(samples[: len(VOICE)], decoded(data)[: len(VOICE)])
+    assert "truncated" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["WAV", "AU", "CAF"])
+def test_a_recording_with_no_samples_hides_none_that_follows(base_install, kind):
+    other, end = made("FLAC", 1)
+    assert_same(read(encoded(VOICE[:0], kind) + other), end)
+
+
+def test_a_size_of_zero_does_not_stall_the_search(base_install):
+    data = encoded(VOICE, "W64")
+    assert_same(read(data[:16] + bytes(8) + data[24:]), decoded(data))
+
+
+def test_a_header_that_a_file_only_quotes_begins_no_other(base_install, caplog):
+    data, quoted = encoded(VOICE, "FLAC"), b"riff" + encoded(OTHER, "WAV")[:44]  # as flac --keep-foreign-metadata does
+    assert_same(read(data[:42] + b"\2" + len(quoted).to_bytes(3) + quoted + data[42:]), decoded(data))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("size", [-1, 4, 30000])
+def test_a_caf_whose_size_is_stale(base_install, caplog, size):
+    data = encoded(VOICE, "CAF")
+    at = data.index(b"data") + 4
+    assert_same(read(data[:at] + struct.pack(">q", size) + data[at + 8 :]), decoded(data))
+    assert not caplog.text
+
+
+def test_bytes_that_an_index_leaves_out_are_counted(caplog):
+    data, alone = made("mp4 aac", 0)
+    assert_same(read(data + b"\x89\x01" * 5000), alone)
+    assert "10000 bytes after the last audio" in caplog.text
+
+
 @pytest.mark.parametrize(("kind", "kept"), [("WAV", 30), ("OGG OPUS", 60), ("FLAC", 20), ("FLAC", 100)])
 def test_a_last_file_that_is_cut_off_in_its_header_spoils_no_other(caplog, kind, kept):
     data = encoded(VOICE, kind)
@@ -91,7 +171,7 @@ def test_joined_files_may_differ_in_rate_and_channels(base_install, kind):
     assert_alike(read(encoded(VOICE, kind) + second), np.r_[VOICE, OTHER])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "AU", "W64", "NIST"])
+@pytest.mark.parametrize("kind", [*KINDS, "AU", "W64", "NIST", "CAF"])
 def test_a_truncated_file_is_used_with_one_warning(base_install, caplog, kind):
     data = encoded(np.stack([np.tile(VOICE, 3)] * 2, 1), kind)
     samples = read(data[: len(data) * 2 // 3])
@@ -258,12 +338,6 @@ def test_tracks_are_channels(container, codec):
 
 def test_a_track_that_starts_later_keeps_its_place():
     assert_alike(read(muxed("matroska", "flac", [(5, VOICE)], [(7, OTHER)]), 1), np.r_[np.zeros(16000), OTHER])
-
-
-@pytest.mark.parametrize(("container", "codec"), [("webm", "libopus"), ("mp4", "aac"), ("adts", "aac")])
-def test_joined_containers(container, codec):
-    files = [muxed(container, codec, [(0, each)]) for each in (VOICE, OTHER)]
-    assert_alike(read(b"".join(files)), np.concatenate([read(each) for each in files]))
 
 
 def test_a_truncated_container_is_used_with_a_warning(caplog):

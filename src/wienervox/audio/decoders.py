@@ -3,7 +3,6 @@
 import io
 import mmap
 import os
-import re
 import stat
 import subprocess
 import tempfile
@@ -17,6 +16,7 @@ import soundfile
 
 from wienervox.arrays import Array
 from wienervox.audio.containers import open_container
+from wienervox.audio.joined import find_files, has_header
 from wienervox.audio.parts import Data, Part, find_parts, is_plain_wav
 from wienervox.audio.recording import BLOCK_SAMPLES, Recording, damaged, no_room
 from wienervox.audio.source import HEADERLESS, Samples, Source
@@ -28,9 +28,6 @@ from wienervox.progress import log
 _EXACT_SEEKING = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 _FLAC_TAIL_BYTES = 4096  # room for a tag; more, left unread, may be audio behind damage or a stale count
 _UNKNOWN_FRAMES = 2**63 - 1
-_HEADER = re.compile(
-    rb"RIFF|\.snd|NIST_1A|OggS|fLaC|FORM|ID3[\2-\4]\0"
-)  # outranks the extension of a headerless format
 # On Windows libsndfile closes a descriptor's handle but not the descriptor, so we keep ours and close it ourselves.
 # Older versions close it regardless when they fail to open a file, and so they get a duplicate.
 _KEEPS_DESCRIPTOR = soundfile.__libsndfile_version__ >= "1.2.2"
@@ -82,27 +79,40 @@ def _run(command: str, stack: ExitStack) -> IO[bytes]:
 def _open_file(name: str, file: IO[bytes], stack: ExitStack) -> Recording:
     if is_plain_wav(file.read(512), file.seek(0, os.SEEK_END)):
         return _open_part(name, file, b"", Part([slice(0, 0)]), stack)
-    file.seek(0)
-    try:
-        data: Data = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    except (OSError, ValueError):  # an empty file cannot be mapped, nor can any on some network drives
-        data = file.read()
+    data = _map(file, stack)
     if not data:
         raise InsufficientSpeechError(f"{name} is empty (0 bytes). Copy or record it again.")
     if data[:6] == b"\x93NUMPY":
         raise AudioError(f"{name} is a NumPy array, which has no sample rate. Save it as WAV, or give (array, rate).")
     extension = name.rpartition(".")[2].lower()
     coding, rate = HEADERLESS.get(extension, ("", 0))
-    if coding == "G722" and not _HEADER.match(data):
-        return open_container(name, file, stack, "g722")
-    if coding and not _HEADER.match(data):
+    if coding and not has_header(data):
+        if coding == "G722":
+            return open_container(name, file, stack, "g722")
         return _open_sound(
             name, file, Part([]), stack, "r", rate, 1, coding, "LITTLE" if "PCM_" in coding else "FILE", "RAW"
         )
+    files = find_files(name, data)
+    return end_to_end([partial(_open_one, name, file, data, each, extension == "mp3") for each in files], stack)
+
+
+def _map(file: IO[bytes], stack: ExitStack) -> Data:
+    file.seek(0)
+    try:
+        return stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (OSError, ValueError):  # an empty file cannot be mapped, nor can any on some network drives
+        return file.read()
+
+
+def _open_one(name: str, file: IO[bytes], data: Data, own: slice, is_named_mp3: bool, stack: ExitStack) -> Recording:
+    """Open one of the files that were joined, whose bytes are ``data[own]``."""
+    if own != slice(0, len(data)):
+        file = _copy(name, data, [own], stack)
+        data = _map(file, stack)
     found = read_sphere(name, data) if data[:7] == b"NIST_1A" else None
     if isinstance(found, Recording):
         return found
-    parts = [found] if found else find_parts(data, extension == "mp3")
+    parts = [found] if found else find_parts(data, is_named_mp3)
     return end_to_end([partial(_open_part, name, file, data, part) for part in parts], stack)
 
 

@@ -1,7 +1,7 @@
 """Finding all the audio in a file, whatever its header says.
 
-Decoders trust a header, and stop at the end of the first of several joined files. So the functions here walk a file's
-own structure, and describe it as parts, each of which is one well-formed file that a decoder reads rightly.
+Decoders trust a header. So the functions here walk a file's own structure, and describe it as parts, each of which is
+one well-formed file that a decoder reads rightly.
 """
 
 import mmap
@@ -10,8 +10,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 Data: TypeAlias = bytes | mmap.mmap
 
@@ -32,13 +31,27 @@ class Part:
     is_damaged: bool = False
 
 
-# How the formats begin whose files need only be taken apart if they were joined: FLAC, AMR, Matroska and MP4.
-_OPENING = re.compile(rb"fLaC.\0\0\x22|#!AMR(?:-WB)?\n|\x1aE\xdf\xa3.{1,8}?B\x86|\0\0\0.ftyp", re.DOTALL)
-_MP3_SYNC = re.compile(rb"\xff[\xe2-\xfd]|ID3[\2-\4]\0.([\0-\x7f]{4})", re.DOTALL)
+class Chunks(NamedTuple):
+    """A WAV's or AIFF's samples start at ``body`` and state ``size`` bytes. The chunks after them end at ``rest``.
+
+    ``form`` is the start of a WAV's format chunk, and ``order`` is the byte order of sizes.
+    """
+
+    body: int
+    size: int
+    rest: int
+    form: bytes
+    order: Literal["little", "big"]
+
+
+SLACK_BYTES = 4096  # writers pad a file to a whole block of the disk, so this much after the samples is not audio
+
+_MP3_SYNC = re.compile(rb"\xff[\xe2-\xfd]|ID3")
+_WHOLE_TAG = re.compile(rb"ID3[\2-\4]\0(.)([\0-\x7f]{4})|APETAGEX....(....)|TAG", re.DOTALL)
+_CAF_CHUNK = re.compile(rb"(?!caff)([a-z]{4})(\0\0\0.....|\xff{8})", re.DOTALL)
 _TAG = re.compile(rb"\0?(?:ID3[\2-\4]|id3 |TAG|APETAGEX|LIST....(?:INFO|adtl))", re.DOTALL)
-_CHUNK = re.compile(rb"\0?(?!RIF[FX]|RF64|FORM|data)[ -~]{4}(....)", re.DOTALL)
+_CHUNK = re.compile(rb"\0?(?!RIF[FX]|RF64|FORM|data|wvpk)[ -~]{4}(....)", re.DOTALL)
 _MP3_IN_WAV = b"\x55\0"  # the format's tag
-_SLACK_BYTES = 4096  # writers pad a file to a whole block of the disk, so this much after the samples is not audio
 _MAX_CHUNK_BYTES = 1 << 31  # a longer run of samples is divided, since a chunk's size must fit 32 bits
 _MAX_DRIFT = 0.25  # seconds between Ogg's clock and its packets; an encoder trims at most 0.12 s from the last one
 _FEWEST_MP3_FRAMES = 3  # fewer in a row can be chance, in a picture or a tag
@@ -69,6 +82,8 @@ def find_parts(data: Data, is_named_mp3: bool) -> list[Part]:
     parts: list[Part] = []
     if data[:4] in (b"RIFF", b"RIFX", b"RF64", b"FORM"):
         parts = list(_chunked(data))
+    elif data[:4] == b"caff":
+        parts = _caf(data)
     elif data[:4] == b"OggS":
         parts = list(_ogg(data))
     elif data[:4] == b".snd":  # nothing follows the samples in AU, so its size can always say 'unknown'
@@ -77,9 +92,6 @@ def find_parts(data: Data, is_named_mp3: bool) -> list[Part]:
         parts = [Part(pieces if stated < held else [slice(0, len(data))], _share(held, stated))]
     elif data[:4] == b"riff":  # Wave64, which libsndfile reads to the end
         parts = [Part([slice(0, len(data))], _share(len(data), int.from_bytes(data[16:24], "little")))]
-    elif opening := _OPENING.match(data):
-        starts = [found.start() for found in re.finditer(re.escape(opening[0]), data)]
-        parts = [Part([slice(*ends)]) for ends in pairwise([*starts, len(data)])]
     else:
         parts = _mp3(data, 0, len(data), is_named_mp3)
     return parts or [Part([slice(0, len(data))])]
@@ -91,51 +103,72 @@ def _share(held: int, stated: int) -> float:
     return 1.0 if is_unknown or not 0 < held < stated else held / stated
 
 
+def tag_length(data: Data, at: int) -> int:
+    """The bytes of the ID3 or APE tag that begins at ``at``; 0 if none does."""
+    tag = _WHOLE_TAG.match(data, min(at, len(data)))
+    if tag and tag[2]:  # ID3v2 has a size of seven bits a byte, and may have a footer
+        return 10 + 10 * (tag[1][0] >> 4 & 1) + sum(byte << 7 * (3 - place) for place, byte in enumerate(tag[2]))
+    return 0 if not tag else 32 + int.from_bytes(tag[3], "little") if tag[3] else 128
+
+
+def read_chunks(data: Data, start: int) -> Chunks | None:
+    """The layout of the WAV, RF64 or AIFF file that begins at ``start``; None if it has no chunk of samples."""
+    order: Literal["little", "big"] = "little" if data[start : start + 4] in (b"RIFF", b"RF64") else "big"
+    at, heads = start + 12, {}
+    while (name := data[at : at + 4]) not in (b"data", b"SSND"):
+        if not name.strip(b"\0"):
+            return None
+        heads[name], size = data[at + 8 : at + 24], int.from_bytes(data[at + 4 : at + 8], order)
+        at += 8 + size + size % 2
+    size = int.from_bytes(heads[b"ds64"][8:] if b"ds64" in heads else data[at + 4 : at + 8], order)
+    rest = at + 8 + size
+    while chunk := _CHUNK.match(data, min(rest, len(data))):
+        if (after := chunk.end() + int.from_bytes(chunk[1], order)) > len(data):
+            break
+        rest = after
+    return Chunks(at + 8, size, rest, heads.get(b"fmt ", b"")[:14], order)
+
+
 def _chunked(data: Data) -> Iterator[Part]:
-    """WAV, RF64 and AIFF. The samples end where their chunk says only if more chunks, a tag or a new file follow."""
-    magic, start = data[:4], 0
-    order: Literal["little", "big"] = "little" if magic in (b"RIFF", b"RF64") else "big"
-    while start < len(data):
-        at, chunks = start + 12, {}
-        while (name := data[at : at + 4]) not in (b"data", b"SSND"):
-            if not name.strip(b"\0"):  # no samples were found, which the decoder will go on to say
-                yield Part([slice(start, len(data))])
-                return
-            chunks[name], size = at + 8, int.from_bytes(data[at + 4 : at + 8], order)
-            at += 8 + size + size % 2
-        body = at + 8
-        form = data[chunks[b"fmt "] : chunks[b"fmt "] + 14] if b"fmt " in chunks else b""
-        size = int.from_bytes(
-            data[chunks[b"ds64"] + 8 : chunks[b"ds64"] + 16] if b"ds64" in chunks else data[at + 4 : body], order
-        )
-        end = rest = body + size
-        while (chunk := _CHUNK.match(data, min(rest, len(data)))) and (
-            after := chunk.end() + int.from_bytes(chunk[1], order)
-        ) <= len(data):
-            rest = after
-        following = len(data)
-        if rest != len(data):
-            found = re.compile(magic + b"....(?:WAVE|AIF[FC])", re.DOTALL).search(data, body)
-            following = found.start() if found else following
-        is_stale = following - rest > min(_SLACK_BYTES, size // 16) and not _TAG.match(data, rest)
-        if is_stale:
-            tag = _TAG.search(data, max(end, following - _SLACK_BYTES), following)
-            end = tag.start() + (data[tag.start()] == 0) if tag else following
-        end, share = min(end, following), _share(following - body, size)
-        if form[:2] == _MP3_IN_WAV and (frames := _mp3(data, body, end, True)):
-            frames[-1].share = share
-            yield from frames
-        elif not is_stale and following - start == len(data) and (end - body < 1 << 32 or magic == b"RF64"):
-            yield Part([slice(0, len(data))], share)
-        else:
-            step = _MAX_CHUNK_BYTES - _MAX_CHUNK_BYTES % (int.from_bytes(form[12:], order) or 1)
-            for first in range(body, end, step):
-                size = min(step, end - first)
-                opening = magic.replace(b"RF64", b"RIFF") + (body - start - 8 + size).to_bytes(4, order)
-                yield Part(
-                    [opening, slice(start + 8, at + 4), size.to_bytes(4, order), slice(first, first + size)], share
-                )
-        start = following
+    """WAV, RF64 and AIFF. The samples end where their chunk says only if more chunks or a tag follow."""
+    if not (chunks := read_chunks(data, 0)):
+        return  # the decoder will say that there are no samples
+    body, size, rest, form, order = chunks
+    end, share = min(body + size, len(data)), _share(len(data) - body, size)
+    is_stale = len(data) - rest > min(SLACK_BYTES, size // 16) and not _TAG.match(data, rest)
+    if is_stale:
+        tag = _TAG.search(data, max(end, len(data) - SLACK_BYTES))
+        end = tag.start() + (data[tag.start()] == 0) if tag else len(data)
+    if form[:2] == _MP3_IN_WAV and (frames := _mp3(data, body, end, True)):
+        frames[-1].share = share
+        yield from frames
+    elif not is_stale and (end - body < 1 << 32 or data[:4] == b"RF64"):
+        yield Part([slice(0, len(data))], share)
+    else:
+        step = _MAX_CHUNK_BYTES - _MAX_CHUNK_BYTES % (int.from_bytes(form[12:], order) or 1)
+        for first in range(body, end, step):
+            size = min(step, end - first)
+            opening = data[:4].replace(b"RF64", b"RIFF") + (body - 8 + size).to_bytes(4, order)
+            yield Part([opening, slice(8, body - 4), size.to_bytes(4, order), slice(first, first + size)], share)
+
+
+def caf_extent(data: Data, start: int) -> tuple[int, int]:
+    """Where the samples of the CAF file at ``start`` begin, and where its last chunk states that it ends."""
+    body = at = start + 8
+    while at < len(data) and (chunk := _CAF_CHUNK.match(data, at)):
+        body, at = chunk.end() if chunk[1] == b"data" else body, chunk.end() + int.from_bytes(chunk[2])
+    return body, at
+
+
+def _caf(data: Data) -> list[Part]:
+    """Unless whole chunks reach the end of the file, its samples do. A recorder that died leaves their size at -1."""
+    body, end = caf_extent(data, 0)
+    held, stated = len(data) - body, int.from_bytes(data[body - 8 : body])
+    if data[body - 12 : body - 8] != b"data" or 0 <= len(data) - end <= min(SLACK_BYTES, stated // 16):
+        return []
+    if end != body + stated:  # other chunks follow the samples, which are therefore whole
+        return []
+    return [Part([slice(0, body - 8), held.to_bytes(8), slice(body, len(data))], _share(held, stated))]
 
 
 def _ogg(data: Data) -> Iterator[Part]:
@@ -194,7 +227,7 @@ def _sealed(page: bytes) -> bytes:
 
 
 @lru_cache(1024)
-def _mp3_frame(header: bytes) -> tuple[tuple[int, int, bool], int]:
+def mp3_frame(header: bytes) -> tuple[tuple[int, int, bool], int]:
     """A frame's (rate, samples, whether it is mono) and its size in bytes, which is 0 if ``header`` begins none."""
     bits = int.from_bytes(header)
     version, layer, speed, clock = bits >> 19 & 3, 4 - (bits >> 17 & 3), bits >> 12 & 15, bits >> 10 & 3
@@ -216,18 +249,16 @@ def _mp3(data: Data, at: int, end: int, is_known: bool) -> list[Part]:
         else _MP3_SYNC.match(data, _past_zeros(data, at), end)
     ):
         start = at = found.start()
-        if found[1]:
-            at += (
-                10 + 10 * (data[at + 5] >> 4 & 1) + sum(byte << 7 * (3 - place) for place, byte in enumerate(found[1]))
-            )
+        if found[0] == b"ID3":
+            at += tag_length(data, at) or 1
             continue
         header = data[at : at + 4]
         tag = re.match(rb"(?:.{9}|.{17}|.{32})(?:Xing|Info)\0\0\0.(....)", data[at + 4 : at + 48], re.DOTALL)
         stated = int.from_bytes(tag[1]) if tag and tag[0][-5] & 1 else 0  # frames after the tag's own
-        own, count = _mp3_frame(header)[0], 0
+        own, count = mp3_frame(header)[0], 0
         is_new = bool(tag) or own != kind or not room
         limit = room if not is_new else stated + 1 if stated else end
-        while count < limit and (frame := _mp3_frame(data[at : at + 4]))[0] == own and at < at + frame[1] <= end:
+        while count < limit and (frame := mp3_frame(data[at : at + 4]))[0] == own and at < at + frame[1] <= end:
             at, count = at + frame[1], count + 1
         if count < min(limit, _FEWEST_MP3_FRAMES):
             at = start + 1
@@ -239,7 +270,7 @@ def _mp3(data: Data, at: int, end: int, is_known: bool) -> list[Part]:
             # lowest bit rate its guess is never too short. Eight turn the decoder's ring buffer fully, so that it
             # rounds as it would without them.
             header = bytes([255, header[1] | 1, header[2] & 0x0C | 0x10, header[3]])
-            parts.append(Part([8 * header.ljust(_mp3_frame(header)[1], b"\0")], lead_in=8 * own[1]))
+            parts.append(Part([8 * header.ljust(mp3_frame(header)[1], b"\0")], lead_in=8 * own[1]))
         parts[-1].pieces.append(slice(start, at))
         kind, room = own, limit - count
     return parts

@@ -13,25 +13,44 @@ from wienervox.errors import AudioError
 
 MAX_SHORTEN_SAMPLES = 64_000_000  # desphere decodes a whole file in memory; this is a two-sided call of 66 minutes
 
+_NUMBERS = (b"sample_rate", b"channel_count", b"sample_n_bytes", b"sample_count")
 _FIELD = re.compile(rb"\n(channel_count|sample_(?:count|rate|n_bytes|coding|byte_format)) +(-\w+) +(\S+)")
+
+
+def sphere_extent(data: Data, start: int) -> tuple[int, int | None]:
+    """Where the samples of the SPHERE file at ``start`` begin, and where they end unless they are compressed."""
+    try:
+        size, fields, (_, channels, width, count) = _read_header(data, start)
+    except ValueError:
+        return start + 8, None
+    return start + size, None if _is_shorten(fields) else start + size + count * width * channels
+
+
+def _read_header(data: Data, start: int) -> tuple[int, list[re.Match[bytes]], list[int]]:
+    """The header's size, the fields that describe the samples, and the ``_NUMBERS``. Raises ``ValueError``."""
+    try:
+        size = int(data[start + 8 : start + 32].split()[0])
+        fields = list(_FIELD.finditer(data, start, start + size))
+        values = {field[1]: field[3] for field in fields}
+        return size, fields, [int(float(values.get(key, 1))) for key in _NUMBERS]
+    except (IndexError, OverflowError) as error:
+        raise ValueError from error
+
+
+def _is_shorten(fields: list[re.Match[bytes]]) -> bool:
+    return any(b"shorten" in field[3] for field in fields)
 
 
 def read_sphere(name: str, data: Data) -> Part | Recording:
     """The file as a part that libsndfile or FFmpeg reads rightly or, if desphere must decode it, as a recording."""
     try:
-        size = int(data[8:32].split()[0])
-        found = list(_FIELD.finditer(data, 0, size))
-        fields = {field[1]: field[3] for field in found}
-        rate, channels, width, count = (
-            int(float(fields.get(key, 1)))
-            for key in (b"sample_rate", b"channel_count", b"sample_n_bytes", b"sample_count")
-        )
-    except (ValueError, IndexError, OverflowError) as error:
+        size, fields, (rate, channels, width, count) = _read_header(data, 0)
+    except ValueError as error:
         raise damaged(name, "its SPHERE header cannot be read") from error
-    if b"shorten" not in fields.get(b"sample_coding", b""):
+    if not _is_shorten(fields):
         held, stated = len(data) - size, count * width * channels
         share = held / stated if 0 < held < stated and held != count * width else 1.0  # some count both channels
-        header = b"NIST_1A\n   1024" + b"".join(field[0] for field in found) + b"\nend_head\n"
+        header = b"NIST_1A\n   1024" + b"".join(field[0] for field in fields) + b"\nend_head\n"
         return Part([slice(0, len(data))] if size == 1024 else [header.ljust(1024), slice(size, len(data))], share)
     if max(count * channels, len(data) // 3) > MAX_SHORTEN_SAMPLES:
         raise AudioError(
