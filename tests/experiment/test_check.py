@@ -34,6 +34,11 @@ def test_the_report(folder):
     assert "silence" in report.unusable["extra/quiet.wav"] and "truncated" in report.unusable["extra/short.wav"]
 
 
+def test_labels_from_a_pattern(folder):
+    report = check(folder / "voice0-000", pattern="{session}/{speaker}.wav")
+    assert (report.cuts, report.speakers, report.sessions) == (12, 6, 12)
+
+
 def test_embeddings():
     report = check(Corpus.from_arrays(np.array([[1, 2, 3], [4, 5, 6], [1, 2, 3]]), ["p", "q", None]))
     assert (report.dimension, report.hours, report.unlabelled, report.duplicates) == (3, None, 1, (("0", "2"),))

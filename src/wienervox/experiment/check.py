@@ -11,7 +11,7 @@ from wienervox.audio.source import Samples, Source
 from wienervox.corpus.corpus import Corpus, Cut
 from wienervox.corpus.features import FeatureSource, read_features
 from wienervox.corpus.reader import CorpusLike, read_corpus
-from wienervox.corpus.text import PathLike
+from wienervox.corpus.text import TableLike
 from wienervox.encoders.cepstra import FrontEnd
 from wienervox.encoders.passes import check_speech
 from wienervox.encoders.piece import AudioPiece
@@ -60,14 +60,36 @@ class _Finding:
 def check(
     corpus: CorpusLike,
     *,
-    speakers: PathLike | None = None,
+    speakers: TableLike | None = None,
+    pattern: str | None = None,
     allow_commands: bool = False,
 ) -> CheckReport:
     """Decode every cut, and report the corpus's size, its duplicates, and each unusable cut with its cause.
 
     Audio is unusable too if the default speech detection finds too little in it.
+
+    Parameters
+    ----------
+    corpus
+        Anything that ``read_corpus`` takes.
+    speakers
+        A file or DataFrame of 'cut speaker' or 'old-label speaker' rows, which overrides the labels.
+    pattern
+        Takes the labels from the files' names, as ``"{digit}_{speaker}_{take}.wav"`` does.
+    allow_commands
+        Let the commands in a Kaldi ``wav.scp`` run.
+
+    Raises
+    ------
+    InputError
+        If the corpus cannot be read. An unusable cut is no error.
+
+    Examples
+    --------
+    >>> check("recordings", pattern="{digit}_{speaker}_{take}.wav").unusable  # doctest: +SKIP
+    {}
     """
-    corpus = read_corpus(corpus, speakers=speakers, allow_commands=allow_commands)
+    corpus = read_corpus(corpus, speakers=speakers, pattern=pattern, allow_commands=allow_commands)
     if corpus.vectors is not None:
         return _summarize(corpus, [_measure([vector[None]]) for vector in corpus.vectors])
     plan = plan_shards(corpus.sources, _SHARD_CUTS)
