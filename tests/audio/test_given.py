@@ -79,3 +79,9 @@ def test_a_stream_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(given, "MAX_STREAM_BYTES", 1000)
     with pytest.raises(InputError, match="limit for a stream"):
         as_source(wav(SAMPLES), None)
+
+
+def test_a_rate_in_an_array_and_paths_in_one():
+    assert as_source((np.zeros(8000), np.array(16000)), None).rate == 16000
+    with pytest.raises(InputError, match="paths as a list"):
+        as_source(np.array(["a.wav", "b.wav"]), None)

@@ -110,6 +110,50 @@ def test_columns_that_are_not_a_cuts_times_are_passed_over(tmp_path, header, row
     assert cuts(tmp_path, f"path;{header}\na.wav;{row}\n")[0].source.spans == ()
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "span"),
+    [
+        ("start_ns,end_ns", "6000000000,12000000000", (6, 12)),
+        ("Begin (us),Duration (us)", "6000000,6000000", (6, 12)),
+        ("start,end", "6 sec,12000 ms", (6, 12)),
+        ("start,end", "6,NA", (6, float("inf"))),
+        ("start,end", "6,nan", (6, float("inf"))),
+    ],
+)
+def test_small_units_and_missing_times(tmp_path, header, row, span):
+    assert cuts(tmp_path, f"path,{header}\na.wav,{row}\n")[0].source.spans == (span,)
+
+
+@pytest.mark.parametrize("span", ["6s-12s", "0:06–0:12"])
+def test_a_span_in_the_path_as_people_type_it(tmp_path, span):
+    assert cuts(tmp_path, f"path\na.wav@{span}\n")[0].source.spans == ((6, 12),)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("path,ini,fim\na.wav,6.0,12.5\n", "ini"),
+        ("path,part\na.wav,0:06-0:12\n", "part"),
+        ("path,start,num_samples\na.wav,6,48000\n", "num_samples"),
+        ('{"audio_filepath": "a.wav", "duration": 6, "t0": 6}\n', "t0"),
+    ],
+)
+def test_times_under_a_name_that_says_nothing_are_named(tmp_path, text, column):
+    with pytest.raises(InputError, match=f"may have times in '{column}'"):
+        cuts(tmp_path, text)
+
+
+def test_milliseconds_that_may_have_a_thousands_point(tmp_path):
+    with pytest.raises(InputError, match=r"line 2: end_ms '6\.250' may have a decimal or a thousands mark"):
+        cuts(tmp_path, "path;start_ms;end_ms\na.wav;500;6.250\n")
+
+
+def test_labels_with_exponents(tmp_path):
+    (tmp_path / "talk.wav").touch()
+    (tmp_path / "talk.txt").write_text("5e-01\t6.0e+00\tada\n")
+    assert read_corpus(tmp_path / "talk.txt").cuts[0].source.spans == ((0.5, 6),)
+
+
 def test_common_voice_as_it_is(tmp_path):
     (tmp_path / "clips").mkdir()
     (tmp_path / "clips/b.mp3").touch()

@@ -1,6 +1,7 @@
 import datetime
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -58,3 +59,14 @@ def test_columns_without_names_are_read_as_a_list_without_a_header():
 def test_any_other_value_is_an_input_error(read, wrong):
     with pytest.raises(InputError):
         read(wrong)
+
+
+def test_a_list_of_times_is_not_dropped_in_silence():
+    with pytest.raises(InputError, match="may have times in 'times'"):
+        read_corpus(pl.DataFrame({"path": ["a.wav"], "times": [[6.0, 12.5]]}))
+
+
+def test_samples_where_a_path_belongs():
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(InputError, match="holds samples"):
+        read_corpus(pandas.DataFrame({"audio": [np.zeros(8000)], "speaker": ["ada"]}))

@@ -25,8 +25,8 @@ def as_source(audio: object, rate: int | None) -> Source | Samples:
     Parameters
     ----------
     audio
-        ``path[:CHANNEL][@START-END,...]``, where a path of ``-`` is standard input; the bytes of an audio file; a file
-        that is open in binary mode, which is read from its start; an array or tensor; or the pair (array, rate).
+        ``path[:CHANNEL][@START-END,...]``, where ``-`` and ``/dev/stdin`` are standard input; the bytes of an audio
+        file; a file that is open in binary mode, which is read from its start; an array or tensor; or (array, rate).
     rate
         The sample rate in Hz of an array that comes without one.
 
@@ -39,7 +39,7 @@ def as_source(audio: object, rate: int | None) -> Source | Samples:
         return audio
     if isinstance(audio, str | os.PathLike):
         source = parse_audio(audio)
-        is_piped = source.path == "-" and isinstance(audio, str)
+        is_piped = source.path == "/dev/stdin" or (source.path == "-" and isinstance(audio, str))
         return replace(source, path="Standard input", data=_standard_input(sys.stdin)) if is_piped else source
     if isinstance(audio, bytes | bytearray | memoryview):
         return Source("The audio given as bytes", data=bytes(audio))
@@ -48,18 +48,22 @@ def as_source(audio: object, rate: int | None) -> Source | Samples:
         return Source(name, data=_read_stream(name, audio))
     if isinstance(audio, tuple | list) and _is_pair(audio):
         audio, rate = audio
-        if isinstance(audio, Real):
+        if _is_number(audio):
             raise InputError("The audio was given as (rate, array). Give the pair in the other order: (array, rate).")
     if not hasattr(audio, "__array__") or not np.ndim(samples := as_array(audio)):
         raise InputError(
             f"Audio cannot be of type {type(audio).__name__}. "
             "Give a path, bytes, an open binary file, a NumPy array with rate=..., or (array, rate)."
         )
-    if not isinstance(rate, Real) or not np.isfinite(float(rate)):
+    if samples.dtype.kind in "OSU":
+        raise InputError(
+            f"The {type(audio).__name__} holds text or objects, not samples. Give several paths as a list."
+        )
+    if rate is None or not _is_number(rate) or not np.isfinite(float(rate)):
         raise InputError(
             f"An audio array needs its sample rate as a number of Hz, not {rate!r}. Give rate=..., or (array, rate)."
         )
-    return Samples(samples, rate)
+    return Samples(samples, round(float(rate)))
 
 
 def as_sources(audio: Audio | Sequence[Audio], rate: int | None) -> list[Source | Samples]:
@@ -88,8 +92,12 @@ def as_array(values: Any) -> Array:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) or getattr(value, "ndim", None) == 0
+
+
 def _is_pair(items: Sequence[object]) -> bool:
-    return len(items) == 2 and isinstance(items[0], Real) != isinstance(items[1], Real)
+    return len(items) == 2 and _is_number(items[0]) != _is_number(items[1])
 
 
 @cache

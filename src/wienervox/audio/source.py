@@ -28,7 +28,7 @@ AUDIO_EXTENSIONS = frozenset(HEADERLESS).union(
 _SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 _CHANNEL = re.compile(r"(.+):([A-Za-z]|left|right|\d{1,3})", re.IGNORECASE)
 _TIME = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d*)?)|((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)")
-_LIKE_SPANS = re.compile(r"[\d\s.,:-]*-[\d\s.,:-]*")
+_LIKE_SPANS = re.compile(r"[\d\s.,:s]*[-–][\d\s.,:s–-]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +124,8 @@ def _parse_spans(name: str, text: str) -> tuple[Span, ...]:
     spans: list[Span] = []
     for item in text.split(","):
         try:
-            first, last = item.split("-")
-            start, end = parse_time(first), parse_time(last) if last.strip() else math.inf
+            first, last = (time.strip().removesuffix("s") for time in re.split("[-–]", item))
+            start, end = parse_time(first), parse_time(last) if last else math.inf
         except ValueError:
             raise AudioError(
                 f"{name}: '{item}' is not a span. Write START-END in seconds or minutes, such as @1.5-20,0:31-1:45."

@@ -53,6 +53,8 @@ def corpus_from_table(table: pl.DataFrame, name: str, folders: Sequence[Path]) -
     refuse_rows(table, table["path"].is_null(), "path", name, "is empty. Fill it in, or remove the row.")
     reason = "is an address, and those are never opened. Download the audio, and list its files."
     refuse_rows(table, table["path"].str.contains(r"^[a-zA-Z]\w+://"), "path", name, reason)
+    reason = "holds samples or an object. List files, or give the arrays to Corpus.from_arrays."
+    refuse_rows(table, table["path"].str.contains(r"(?s)^(\[.*\]|\{'.*\})$"), "path", name, reason)
     absent = [column for column in (*_TEXTS, "via_rate") if column not in table.columns]
     table = table.with_columns(pl.lit(None, pl.String).alias(column) for column in absent)
     table = table.with_columns(pl.col(_TEXTS).str.replace(f"^'({_FORMULA})", "$1"))

@@ -14,6 +14,7 @@ from wienervox.corpus.cut_table import COLUMNS
 from wienervox.corpus.pipes import parse_pipe
 from wienervox.corpus.tables import column_names, read_fields, text_table
 from wienervox.corpus.text import TextFile
+from wienervox.corpus.times import may_name_a_time
 from wienervox.errors import InputError
 
 _Record: TypeAlias = dict[str, Any]  # an object of JSON
@@ -71,7 +72,8 @@ def _nemo_table(records: dict[int, _Record], path: Path) -> pl.DataFrame:
         if not isinstance(record["audio_filepath"], str):
             raise InputError(f"{path}, line {line}: 'audio_filepath' is not one file. Give each cut one.")
         record["duration"] = record.get("duration") or None  # 0 means to the end
-        if record["duration"] and record.get("offset") is None and not {"start", "start_time"} & record.keys():
+        has_times = any(str(value)[:1].isdigit() and may_name_a_time(key) for key, value in record.items())
+        if record["duration"] and record.get("offset") is None and not has_times:
             record.update({"offset": 0} if "id" in record else {"offset": 0, "id": record["audio_filepath"]})
         if record.get("label") not in (None, "infer", "UNK") and not {"speaker", "speaker_id"} & record.keys():
             record["speaker"] = record["label"]

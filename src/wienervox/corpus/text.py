@@ -107,6 +107,8 @@ def _as_text(frame: DataFrame, header: bool) -> str:
     if isinstance(frame, pl.DataFrame):
         frame = frame.with_columns(
             pl.col(pl.Duration).dt.total_seconds(fractional=True),
+            # The start of a list is enough to tell that it may be a pair of times.
+            pl.selectors.list(pl.selectors.numeric()).list.head(3).cast(pl.List(pl.String)).list.join(" - "),
             pl.col(pl.Object).map_elements(str, pl.String),
             pl.col(pl.Float32, pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0"),
         )

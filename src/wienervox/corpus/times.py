@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from itertools import pairwise
+from string import ascii_lowercase
 
 import polars as pl
 
@@ -12,14 +13,22 @@ from wienervox.corpus.tables import refuse_rows, to_numbers
 from wienervox.corpus.text import PathLike
 from wienervox.errors import InputError
 
-# A column's name in lower case, with letters and digits only. ELAN's "Begin Time - ss.msec" is in seconds.
+# Each unit's spellings, and how many of it make a second. ELAN's "Begin Time - ss.msec" is in seconds.
+_PER_SECOND = {
+    r"s|secs?|seconds?|(?:hh)?(?:mm)?ss(?:ms|msec)?": 1,
+    r"ms|msecs?|millis|millisecs?|milliseconds?": 1e3,
+    r"[uµμ]s|usecs?|micros|microseconds?": 1e6,
+    r"ns|nsecs?|nanos|nanoseconds?": 1e9,
+    r"mins?|minutes": 1 / 60,
+}
+# A column's name in lower case, with letters and digits only.
 _NAME = re.compile(
     r"(?:seg|segment|turn|utt|utterance|clip|cut|audio|speech)?(?:t|time|(?P<leading>sample))?"
-    r"(?:(?P<start>start|begin|beg|onset|offset|[tx]min)|(?P<end>end|stop|finish|[tx]max)|(?P<duration>duration|dur|length))"
-    r"(?:time|timestamp)?(?:in)?"
-    r"(?:s|secs?|seconds?|(?:hh)?(?:mm)?ss(?:ms|msec)?|(?P<ms>ms|msecs?|millis|millisecs?|milliseconds?)"
-    r"|(?P<minutes>mins?|minutes)|(?P<samples>samples?))?"
+    r"(?:(?P<start>start|begin|beg|onset|offset|[tx]min)|(?P<end>end|stop|finish|[tx]max)"
+    r"|(?P<duration>duration|dur|length))"
+    rf"(?:time|timestamp)?(?:in)?(?:(?P<unit>{'|'.join(_PER_SECOND)})|(?P<samples>samples?))?"
 )
+_NO_TIME = ("na", "n/a", "#n/a", "nan", "none", "null")  # how R, spreadsheets and Python write an empty cell
 # The short words count only as the first or last of a name, so that 'signal_to_noise' is not taken for a time.
 _SHORT_WORDS = r"(from|to|until|till|in|out|st|et|t[\dse]?|pos|position|span|range|interval|von|bis|d[eé]but|fin)"
 _MAY_BE_A_TIME = re.compile(
@@ -28,6 +37,7 @@ _MAY_BE_A_TIME = re.compile(
 )
 # One time, or a range of two. Ten digits or more are a date or a telephone number.
 _LIKE_A_TIME = r"^[\[(]?(\d{1,9}([:;.,]\d+){0,3}\s*(s|ms)?(\s*[-–>,]+\s*|[\])]?$)){1,2}$"
+_LIKE_A_RANGE = r"\d[.:]\d+\s*[-–>]+\s*\d+[.:]\d"  # with fractions or colons, unlike a band of ages
 _SAME_SECONDS = 0.002  # columns that give one time in several units are each rounded to the millisecond
 _WRONG_UNIT = 100  # a cut this many times as long as its stated duration is in milliseconds or samples
 _UNITS = (
@@ -64,7 +74,8 @@ def read_times(
     elif any("onset" in column for column in starts):  # in phonetics, an offset is where a sound ends
         starts, ends = [c for c in starts if "offset" not in c], ends + [c for c in starts if "offset" in c]
     if not (starts and (ends or durations)):
-        _refuse_doubtful(table, name, [column for column in columns if column not in known and column not in matches])
+        unknown = [column for column in columns if column not in known and column not in matches]
+        _refuse_doubtful(table, name, unknown, lacks_end=any(table[column].count() for column in starts))
 
     def seconds(own: list[str]) -> pl.Series:
         values = [_seconds(table, column, matches.get(column), name, rates) for column in own]
@@ -89,45 +100,62 @@ def read_times(
     return start, end
 
 
+def may_name_a_time(name: str) -> bool:
+    """Whether a column or key of this name may say where a cut starts or ends."""
+    return _MAY_BE_A_TIME.search(name.lower()) is not None
+
+
 def _seconds(
     table: pl.DataFrame, column: str, unit: re.Match[str] | None, name: PathLike, rates: Callable[[], pl.Series] | None
 ) -> pl.Series:
-    """A column of numbers in the unit that its name gives, or of times such as 0:12.5, in seconds."""
+    """A column of numbers in the unit that its name gives, or of times such as 0:12.5 and 80 ms, in seconds."""
     text, clocks = table[column], None
-    if text.cast(pl.Float64, strict=False).null_count() > text.null_count():
-        text = text.str.strip_prefix("0 days ")  # as pandas writes a Timedelta
-        spelled = {time: _clock(time) for time in text.filter(text.str.contains(r":|\d\s*m?s$")).unique()}
+    if text.cast(pl.Float64, strict=False).fill_nan(None).null_count() > text.null_count():
+        text = text.set(text.str.to_lowercase().is_in(_NO_TIME), None).str.strip_prefix("0 days ")  # from pandas
+        spelled = {time: _clock(time) for time in text.filter(text.str.contains(r":|\d\s*[^\d\s]+$")).unique()}
         clocks = text.replace_strict(spelled, default=None, return_dtype=pl.Float64) if spelled else None
         text = text if clocks is None else text.set(clocks.is_not_null(), None)
     numbers = to_numbers(table.with_columns(text), column, name)
-    if unit and (unit["samples"] or unit["leading"]):
+    is_samples = bool(unit and (unit["samples"] or unit["leading"]))
+    count = _per_second(unit["unit"]) if unit and unit["unit"] else 1
+    if (is_samples or count > 1) and text.str.contains(r"^(\d{1,3}|[1-9]\d{0,2}\.\d{3})$").all():
+        reason = "may have a decimal or a thousands mark. Write it without the mark, or with fewer decimals."
+        refuse_rows(table, text.str.contains(".", literal=True), column, name, reason)
+    if is_samples:
         if rates is None:
             raise InputError(f"{name}: the column '{column}' counts samples. Give its times in seconds.")
         numbers = numbers / rates()
-    elif unit and (unit["ms"] or unit["minutes"]):
-        numbers = (numbers / 1000).round(9) if unit["ms"] else numbers * 60
+    elif count != 1:
+        numbers = (numbers / count).round(9)
     return numbers if clocks is None else clocks.fill_null(numbers)
 
 
+def _per_second(unit: str) -> float:
+    return next(count for spellings, count in _PER_SECOND.items() if re.fullmatch(spellings, unit))
+
+
 def _clock(text: str) -> float | None:
+    time = text.lower().rstrip(ascii_lowercase + "µμ")
     try:
-        return parse_time(text.rstrip("ms")) / (1000 if text.endswith("ms") else 1)
-    except ValueError:
+        return parse_time(time) / _per_second(text[len(time) :].lower() or "s")
+    except (ValueError, StopIteration):
         return None
 
 
-def _refuse_doubtful(table: pl.DataFrame, name: PathLike, unknown: list[str]) -> None:
+def _refuse_doubtful(table: pl.DataFrame, name: PathLike, unknown: list[str], lacks_end: bool) -> None:
     """Stop at columns that hold what may be times, if their names suggest it, or if two rise as a start and an end do.
 
-    Any two columns of numbers may rise, so that counts only for clock times, or where a recording is listed twice.
+    Any two columns of counts may rise, so whole numbers are suspect only where a recording is listed twice.
+    If the table ``lacks_end`` for its starts, any number may be the end or the length.
     """
-    timelike = [c for c in unknown if table[c].drop_nulls().head(1000).str.contains(_LIKE_A_TIME).all()]
-    doubtful = [column for column in timelike if _MAY_BE_A_TIME.search(column)]
-    for first, second in pairwise(timelike):
-        low, high = (table[c].str.replace(",", ".").cast(pl.Float64, strict=False) for c in (first, second))
-        clocks = all(table[column].str.contains(":", literal=True).any() for column in (first, second))
-        if clocks or ((low < high).all() and _repeats_recordings(table)):
-            doubtful += [first, second]
+    values = {column: table[column].drop_nulls().head(1000) for column in unknown}
+    timelike = [column for column in unknown if values[column].str.contains(_LIKE_A_TIME).all()]
+    doubtful = [c for c in timelike if lacks_end or may_name_a_time(c) or values[c].str.contains(_LIKE_A_RANGE).any()]
+    for pair in pairwise(timelike):
+        low, high = (table[c].str.replace(",", ".").cast(pl.Float64, strict=False) for c in pair)
+        clocks, fractions = (all(values[c].str.contains(mark).any() for c in pair) for mark in (":", "[.,]"))
+        if clocks or ((low < high).mean() == 1 and (fractions or _repeats_recordings(table))):
+            doubtful += pair
     if doubtful:
         listed = ", ".join(f"'{column}'" for column in dict.fromkeys(doubtful))
         raise InputError(

@@ -16,11 +16,11 @@ from wienervox.progress import log
 
 _Turn = tuple[int, str, str, str | None]  # its line, start, end and speaker
 
-_RTTM_LINE = re.compile(r"\s*SPEAKER\s+\S.*\s\S+\s+[\d.,]+\s+[\d.,]+\s+\S+\s+\S+\s+\S", re.IGNORECASE)
+_RTTM_LINE = re.compile(r"\s*SPEAKER\s+\S.*\s\S+\s+-?[\d.,]+\s+-?[\d.,]+\s+\S+\s+\S+\s+\S", re.IGNORECASE)
 _OTHER_RTTM_LINES = (
     r"^([;#]|(SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P)$)"
 )
-_LABEL_LINE = re.compile(r"\s*(\d[\d.,:]*)\s+(\d[\d.,:]*)(?:\s+(.*?))?\s*")
+_LABEL_LINE = re.compile(r"\s*({0})\s+({0})(?:\s+(.*?))?\s*".format(r"\d[\d.,:]*(?:[eE][-+]?\d\d?)?"))
 _NUMBERED_SPEAKER = r"(?i)^(speaker|spkr?)[ _-]?(\d{1,2}|[a-z])$"  # diarizers number them anew in every recording
 
 # Praat's files are a series of texts in quotes and numbers; all else, such as "xmin =" or "! note", is a comment.
@@ -39,7 +39,7 @@ def read_turns(file: TextFile) -> pl.DataFrame | None:
     if any(map(_RTTM_LINE.match, file.head)):
         table = _read_rttm(file)
     else:
-        if any("ooTextFile" in line for line in file.head[:3]):
+        if any("ooTextFile" in line or "TextGrid text file" in line for line in file.head[:3]):
             turns = _read_textgrid(file)
         elif first := _first_label(file):
             turns = list(_read_labels(file, first))
