@@ -133,6 +133,18 @@ def test_a_recording_with_no_samples_hides_none_that_follows(base_install, kind)
     assert_same(read(encoded(VOICE[:0], kind) + other), end)
 
 
+def test_a_very_short_mp3_at_the_end(base_install):
+    (first, start), last = made("WAV", 0), encoded(OTHER[:1200], "MP3")
+    assert_same(read(bytes(9) + last), decoded(last))
+    assert_same(read(first + last), np.r_[start, decoded(last)])
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "matroska libmp3lame"])
+def test_another_format_that_is_named_mp3(kind):
+    data, alone = made(kind, 0)
+    assert_same(read(ID3 + data, name="x.mp3"), alone)
+
+
 def test_a_size_of_zero_does_not_stall_the_search(base_install):
     data = encoded(VOICE, "W64")
     assert_same(read(data[:16] + bytes(8) + data[24:]), decoded(data))

@@ -112,7 +112,7 @@ def _open_one(name: str, file: IO[bytes], data: Data, own: slice, is_named_mp3: 
     found = read_sphere(name, data) if data[:7] == b"NIST_1A" else None
     if isinstance(found, Recording):
         return found
-    parts = [found] if found else find_parts(data, is_named_mp3)
+    parts = [found] if found else find_parts(data, is_named_mp3 and not has_header(data))
     return end_to_end([partial(_open_part, name, file, data, part) for part in parts], stack)
 
 

@@ -7,7 +7,7 @@ says, if another begins there. Failing that, its audio is searched for the begin
 import re
 from collections.abc import Callable, Iterator
 
-from wienervox.audio.parts import SLACK_BYTES, Data, caf_extent, mp3_frame, read_chunks, tag_length
+from wienervox.audio.parts import FEWEST_MP3_FRAMES, SLACK_BYTES, Data, caf_extent, mp3_frame, read_chunks, tag_length
 from wienervox.audio.sphere import sphere_extent
 from wienervox.progress import log
 
@@ -45,7 +45,7 @@ _STREAMS = ("mp3", "aac", "ogg")  # they go on through further beginnings of the
 
 def has_header(data: Data) -> bool:
     """Whether ``data`` begins with the signature of an audio format, or with an ID3 tag."""
-    return bool(_OPENING.match(data) or re.match(rb"ID3[\2-\4]\0", data))
+    return bool(_OPENING.match(data, 4 * (data[4:8] == b"ftyp")) or re.match(rb"ID3[\2-\4]\0", data))
 
 
 def find_files(name: str, data: Data) -> Iterator[slice]:
@@ -54,7 +54,8 @@ def find_files(name: str, data: Data) -> Iterator[slice]:
     A warning, which calls the whole ``name``, counts the bytes that belong to no file and that no decoder will read.
     """
     start = _past_tags(data, 0)
-    start = start if _kind(data, start) else 0
+    if not (_kind(data, start) or (data[:3] == b"ID3" and start < len(data))):
+        start = 0  # what looked like zeros or a tag may be the beginning of another format
     while start < len(data):
         kind = _kind(data, start)
         body, stated = _EXTENTS[kind](data, start) if kind in _EXTENTS else (start + 8, len(data) + 1)
@@ -90,7 +91,8 @@ def _kind(data: Data, at: int) -> str | None:
     """The format of the file that begins at ``at``, if one does."""
     if found := _OPENING.match(data, at + 4 * (data[at + 4 : at + 8] == b"ftyp")):
         return found.lastgroup
-    if _frames(data, at, _FEWEST_FRAMES)[0] < _FEWEST_FRAMES:
+    count, end = _frames(data, at, _FEWEST_FRAMES)
+    if count < (FEWEST_MP3_FRAMES if _past_tags(data, end) == len(data) else _FEWEST_FRAMES):
         return None
     return "mp3" if data[at + 1] & 6 else "aac"
 

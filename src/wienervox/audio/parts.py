@@ -54,7 +54,7 @@ _CHUNK = re.compile(rb"\0?(?!RIF[FX]|RF64|FORM|data|wvpk)[ -~]{4}(....)", re.DOT
 _MP3_IN_WAV = b"\x55\0"  # the format's tag
 _MAX_CHUNK_BYTES = 1 << 31  # a longer run of samples is divided, since a chunk's size must fit 32 bits
 _MAX_DRIFT = 0.25  # seconds between Ogg's clock and its packets; an encoder trims at most 0.12 s from the last one
-_FEWEST_MP3_FRAMES = 3  # fewer in a row can be chance, in a picture or a tag
+FEWEST_MP3_FRAMES = 3  # fewer in a row can be chance, in a picture or a tag
 _KILOBITS = {  # by MPEG audio's bit rate index from 1: MPEG-1 layers II and III, and both layers of MPEG-2 and 2.5
     2: (32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384),
     3: (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),
@@ -77,9 +77,10 @@ def is_plain_wav(head: bytes, size: int) -> bool:
 def find_parts(data: Data, is_named_mp3: bool) -> list[Part]:
     """The parts of the file whose bytes are ``data``, in order. Most files are one part, as they stand.
 
-    MP3 has no signature. Its frames must therefore come first, after any tags and zeros, unless ``is_named_mp3``.
+    MP3 has no signature. Its frames must therefore come first, unless ``is_named_mp3``.
     """
-    parts: list[Part] = []
+    whole = Part([slice(0, len(data))])
+    parts = [whole]
     if data[:4] in (b"RIFF", b"RIFX", b"RF64", b"FORM"):
         parts = list(_chunked(data))
     elif data[:4] == b"caff":
@@ -88,13 +89,13 @@ def find_parts(data: Data, is_named_mp3: bool) -> list[Part]:
         parts = list(_ogg(data))
     elif data[:4] == b".snd":  # nothing follows the samples in AU, so its size can always say 'unknown'
         held, stated = len(data) - int.from_bytes(data[4:8]), int.from_bytes(data[8:12])
-        pieces: list[bytes | slice] = [data[:8] + b"\xff" * 4, slice(12, len(data))]
-        parts = [Part(pieces if stated < held else [slice(0, len(data))], _share(held, stated))]
+        parts = [Part([data[:8] + b"\xff" * 4, slice(12, len(data))]) if stated < held else whole]
+        whole.share = _share(held, stated)
     elif data[:4] == b"riff":  # Wave64, which libsndfile reads to the end
-        parts = [Part([slice(0, len(data))], _share(len(data), int.from_bytes(data[16:24], "little")))]
+        whole.share = _share(len(data), int.from_bytes(data[16:24], "little"))
     else:
         parts = _mp3(data, 0, len(data), is_named_mp3)
-    return parts or [Part([slice(0, len(data))])]
+    return parts or [whole]
 
 
 def _share(held: int, stated: int) -> float:
@@ -243,11 +244,7 @@ def _mp3(data: Data, at: int, end: int, is_known: bool) -> list[Part]:
     """Runs of frames, without the tags and rubbish between them. ``is_known`` allows rubbish before the first too."""
     parts: list[Part] = []
     kind, room = None, 0  # of the last part; room is the frames that its decoder will still take
-    while (
-        found := _MP3_SYNC.search(data, at, end)
-        if parts or is_known
-        else _MP3_SYNC.match(data, _past_zeros(data, at), end)
-    ):
+    while found := (_MP3_SYNC.search if parts or is_known else _MP3_SYNC.match)(data, at, end):
         start = at = found.start()
         if found[0] == b"ID3":
             at += tag_length(data, at) or 1
@@ -260,7 +257,7 @@ def _mp3(data: Data, at: int, end: int, is_known: bool) -> list[Part]:
         limit = room if not is_new else stated + 1 if stated else end
         while count < limit and (frame := mp3_frame(data[at : at + 4]))[0] == own and at < at + frame[1] <= end:
             at, count = at + frame[1], count + 1
-        if count < min(limit, _FEWEST_MP3_FRAMES):
+        if count < min(limit, FEWEST_MP3_FRAMES):
             at = start + 1
             continue
         if is_new and stated:
@@ -274,8 +271,3 @@ def _mp3(data: Data, at: int, end: int, is_known: bool) -> list[Part]:
         parts[-1].pieces.append(slice(start, at))
         kind, room = own, limit - count
     return parts
-
-
-def _past_zeros(data: Data, at: int) -> int:
-    found = re.compile(rb"[^\0]").search(data, at)
-    return found.start() if found else at

@@ -1,6 +1,5 @@
 """A table of cuts as a corpus, read and written."""
 
-import csv
 import math
 import os
 import re
@@ -15,11 +14,11 @@ import polars as pl
 from wienervox.audio.reader import probe
 from wienervox.audio.source import Source, parse_audio, parse_channel
 from wienervox.corpus.corpus import Corpus, Cut, check_size, parse_gender
+from wienervox.corpus.result_table import FORMULA, write_table
 from wienervox.corpus.tables import refuse_rows, to_numbers
 from wienervox.corpus.text import PathLike
 from wienervox.corpus.times import read_times
 from wienervox.errors import AudioError, InputError
-from wienervox.storage.atomic import atomic_path
 
 COLUMNS = {
     "path": ("file", "filename", "filepath", "audio", "audio_path", "audio_file", "audio_filepath", "wav", "wav_path"),
@@ -34,7 +33,6 @@ COLUMNS = {
     "via_rate": (),
 }
 _TEXTS = ("path", "id", "speaker", "session", "gender", "channel")
-_FORMULA = r"'*[=+@-]"  # a spreadsheet would run such a cell, so it is written with one more apostrophe
 
 
 def corpus_from_table(table: pl.DataFrame, name: str, folders: Sequence[Path]) -> Corpus:
@@ -57,7 +55,7 @@ def corpus_from_table(table: pl.DataFrame, name: str, folders: Sequence[Path]) -
     refuse_rows(table, table["path"].str.contains(r"(?s)^(\[.*\]|\{'.*\})$"), "path", name, reason)
     absent = [column for column in (*_TEXTS, "via_rate") if column not in table.columns]
     table = table.with_columns(pl.lit(None, pl.String).alias(column) for column in absent)
-    table = table.with_columns(pl.col(_TEXTS).str.replace(f"^'({_FORMULA})", "$1"))
+    table = table.with_columns(pl.col(_TEXTS).str.replace(f"^'({FORMULA})", "$1"))
     if "sentence" in table.columns and Path(folders[0], "clips").is_dir():
         # A clip of Common Voice has the gender of its speaker's profile on that day. Two mean that none is known.
         stated = pl.col("gender").str.extract("^(male|female)").drop_nulls()
@@ -113,17 +111,15 @@ def _narrow(source: Source, channel: str | None, start: float | None, end: float
 
 
 def write_corpus(path: PathLike, corpus: Corpus) -> None:
-    """Write a corpus of audio files as a table that reads back the same: CSV if its name ends so, otherwise TSV."""
+    """Write a corpus of audio files as a table that reads back the same: TSV if its name ends so, otherwise CSV."""
     folder = Path(path).absolute().parent
-    rows: list[list[str]] = [["id", "path", "speaker", "session", "gender", "via_rate"]]
+    rows = []
     for cut in corpus.cuts:
         if not isinstance(cut.source, Source) or cut.source.is_command:
             raise InputError(f"Cannot write {path}: a table lists audio files, and the cut '{cut.id}' is not one.")
         audio = Path(cut.source.path).absolute()
         place = replace(cut.source, path=str(audio.relative_to(folder) if audio.is_relative_to(folder) else audio))
         cells = (cut.id, place, cut.speaker, cut.session, cut.gender, cut.source.via_rate)
-        rows.append([re.sub(f"^(?={_FORMULA})", "'", str(cell or "")) for cell in cells])
-    width = 6 if any(row[-1] for row in rows[1:]) else 5
-    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(row[:width] for row in rows)
+        rows.append([str(cell or "") for cell in cells])
+    columns = ["id", "path", "speaker", "session", "gender", *["via_rate"] * any(row[-1] for row in rows)]
+    write_table(path, columns, (row[: len(columns)] for row in rows), private=False)
