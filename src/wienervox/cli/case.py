@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import RunOptions
 
@@ -53,8 +54,6 @@ def case(
         flag = "--" + name.replace("_", "-")
         words += [] if not value else [flag] if value is True else [flag, value]
     with RunOptions(jobs=jobs).start():
-        from wienervox.recognizer import load
-
-        command, recognizer, corpus = shlex.join(map(str, words)), load(model), options.read(population)
+        command, recognizer, corpus = shlex.join(map(str, words)), wienervox.load(model), options.read(population)
         print(recognizer.case(questioned, known, corpus, skip_bad=skip_bad, out=out, force=force, command=command))
     print(f"Wrote {out / 'report.html'} and {out / 'case.json'}.")

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_MODEL_OPTIONS, DEFAULT_RUN_OPTIONS, ModelOptions, RunOptions
 
@@ -70,9 +71,7 @@ def compare(
         Leave out and list the trials that need an unusable cut. By default nothing is written then.
     """
     with run.start():
-        from wienervox.experiment.compare import compare as compare_systems
-
-        comparison = compare_systems(
+        comparison = wienervox.compare(
             options.read(train, *also_train),
             None if eval is None else options.read(eval),
             trials=trials,

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import CycloptsError, Parameter
+from cyclopts import Parameter
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_RUN_OPTIONS, RunOptions
+from wienervox.cli.verify import check_person
 
 
 def diarize(
@@ -43,14 +45,12 @@ def diarize(
         Cores to use. By default, all that this process may.
     """
     with RunOptions(jobs=jobs).start():
-        from wienervox.gallery import Gallery
         from wienervox.gallery.database import check_exists
-        from wienervox.recognizer import load
 
-        recognizer = load(model)
+        recognizer = wienervox.load(model)
         if gallery:
             check_exists(gallery)
-        known = Gallery(gallery, recognizer) if gallery else None
+        known = wienervox.Gallery(gallery, recognizer) if gallery else None
         print(recognizer.diarize(audio, speakers=speakers, gallery=known, out=out, force=force))
     print(f"Wrote the turns as RTTM, and the page {out / 'report.html'}.")
 
@@ -101,18 +101,16 @@ def find(
     jobs
         Cores to use. By default, all that this process may.
     """
-    if not bool(against) == (gallery is None) == (speaker is None):
-        raise CycloptsError(msg="Give either --against AUDIO..., or --gallery FILE with --speaker NAME.")
+    check_person(against, gallery, speaker)
     with RunOptions(jobs=jobs).start():
-        from wienervox.gallery import Gallery
-        from wienervox.recognizer import load
         from wienervox.storage.outputs import refuse_inputs
 
-        recognizer = load(model)
+        recognizer = wienervox.load(model)
         refuse_inputs([out], gallery)
+        enrolled = None if gallery is None else wienervox.Gallery(gallery, recognizer).voiceprint(str(speaker))
         matches = recognizer.find(
             options.read(corpus, need_speakers=False),
-            against if gallery is None or speaker is None else Gallery(gallery, recognizer).voiceprint(speaker),
+            enrolled or against,
             prior=prior,
             false_accept_rate=false_accept_rate,
             skip_bad=skip_bad,
@@ -152,8 +150,6 @@ def group(
         Overwrite the output even if it is another kind of file.
     """
     with run.start():
-        from wienervox.recognizer import load
-
         cuts = options.read(corpus, need_speakers=False)
-        grouping = load(model).group(cuts, skip_bad=skip_bad, out=out, force=force, work=run.work)
+        grouping = wienervox.load(model).group(cuts, skip_bad=skip_bad, out=out, force=force, work=run.work)
     print(f"Wrote {grouping} to {out}.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App, CycloptsError
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_RUN_OPTIONS, RunOptions
 from wienervox.cli.verify import DEFAULT_DECISION, DecisionOptions
@@ -56,9 +57,7 @@ def enroll(
     if not bool(audio) == (speaker is not None) == (corpus is None):
         raise CycloptsError(msg="Give either AUDIO... with --speaker NAME, or --corpus CORPUS.")
     with run.start():
-        from wienervox.gallery import Gallery
-
-        enrolled = Gallery(gallery, model)
+        enrolled = wienervox.Gallery(gallery, model)
         if corpus is None:
             _print_holding(enrolled.enroll(str(speaker), audio, force=force), gallery)
         else:
@@ -86,9 +85,7 @@ def list_speakers(*, gallery: Path, json: bool = False) -> None:
     json
         Print JSON.
     """
-    from wienervox.gallery import Gallery
-
-    speakers = Gallery(gallery).speakers()
+    speakers = wienervox.Gallery(gallery).speakers()
     lines = ["speaker\tcuts\tseconds", *(f"{each.name}\t{each.cuts}\t{each.seconds:.1f}" for each in speakers)]
     print(dumps(list(map(asdict, speakers)), indent=2) if json else "\n".join(lines))
 
@@ -107,9 +104,7 @@ def remove(name: str, /, *, gallery: Path) -> None:
     gallery
         The gallery's file.
     """
-    from wienervox.gallery import Gallery
-
-    Gallery(gallery).remove(name)
+    wienervox.Gallery(gallery).remove(name)
     print(f"Erased {name} from {gallery}.")
 
 
@@ -129,9 +124,7 @@ def rename(old: str, new: str, /, *, gallery: Path) -> None:
     gallery
         The gallery's file.
     """
-    from wienervox.gallery import Gallery
-
-    Gallery(gallery).rename(old, new)
+    wienervox.Gallery(gallery).rename(old, new)
     print(f"Renamed {old} to {new} in {gallery}.")
 
 
@@ -151,9 +144,7 @@ def merge(name: str, into: str, /, *, gallery: Path) -> None:
     gallery
         The gallery's file.
     """
-    from wienervox.gallery import Gallery
-
-    _print_holding(Gallery(gallery).merge(name, into), gallery)
+    _print_holding(wienervox.Gallery(gallery).merge(name, into), gallery)
 
 
 @gallery_app.command
@@ -174,8 +165,6 @@ def duplicates(
     json
         Print JSON.
     """
-    from wienervox.gallery import Gallery
-
-    pairs = Gallery(gallery, model).duplicates(**asdict(decision))
+    pairs = wienervox.Gallery(gallery, model).duplicates(**asdict(decision))
     lines = ["first\tsecond\tllr", *(f"{pair.first}\t{pair.second}\t{pair.llr:.2f}" for pair in pairs)]
     print(dumps(list(map(asdict, pairs)), indent=2) if json else "\n".join(lines))

@@ -3,6 +3,8 @@
 from json import dumps
 from pathlib import Path
 
+import wienervox
+
 
 def info(model: Path, /, *, json: bool = False) -> None:
     """Show what training chose for a model, and what its calibration supports.
@@ -17,7 +19,5 @@ def info(model: Path, /, *, json: bool = False) -> None:
     json
         Print JSON.
     """
-    from wienervox.recognizer import load
-
-    described = load(model).info()
+    described = wienervox.load(model).info()
     print(dumps(described.as_dict(), indent=2) if json else described)

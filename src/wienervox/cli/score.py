@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_RUN_OPTIONS, RunOptions
 
@@ -42,9 +43,7 @@ def score(
         Overwrite the output even if it is another kind of file.
     """
     with run.start():
-        from wienervox.recognizer import load
-
-        scores = load(model).score(
+        scores = wienervox.load(model).score(
             options.read(*corpus, need_speakers=False),
             trials,
             enroll,
@@ -86,9 +85,7 @@ def embed(
         Overwrite the output even if it is another kind of file.
     """
     with run.start():
-        from wienervox.recognizer import load
-
-        embeddings = load(model).embed(
+        embeddings = wienervox.load(model).embed(
             options.read(corpus, need_speakers=False), skip_bad=skip_bad, out=out, force=force, work=run.work
         )
     print(f"Wrote {embeddings} to {out}.")

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
+import wienervox
 from wienervox.cli.corpus_options import DEFAULT_CORPUS_OPTIONS, CorpusOptions
 from wienervox.cli.options import DEFAULT_MODEL_OPTIONS, DEFAULT_RUN_OPTIONS, ModelOptions, RunOptions
 
@@ -40,10 +41,8 @@ def train(
         Overwrite the model file if it exists.
     """
     with run.start():
-        from wienervox.training.jobs import train as train_model
-
         extra = options.read(*unlabelled, labelled=False) if unlabelled else None
-        recognizer = train_model(
+        recognizer = wienervox.train(
             options.read(*corpus),
             system=system,
             unlabelled=extra,
@@ -92,10 +91,8 @@ def calibrate(
         Overwrite the model file if it exists.
     """
     with run.start():
-        from wienervox.training.jobs import calibrate as calibrate_model
-
         cuts = options.read(corpus, labelled=not unlabelled, need_speakers=False)
-        recognizer = calibrate_model(model, cuts, trials, enroll, out=out, force=force, work=run.work)
+        recognizer = wienervox.calibrate(model, cuts, trials, enroll, out=out, force=force, work=run.work)
     if adapted := recognizer.model.description.get("adapted_to"):
         print(
             "Wrote {out}: adapted to {cuts:,} cuts without labels, of about {voices:,} voices.".format(

@@ -38,6 +38,12 @@ class DecisionOptions:
 DEFAULT_DECISION = DecisionOptions()
 
 
+def check_person(against: tuple[str, ...], gallery: Path | None, speaker: str | None) -> None:
+    """Refuse a command that names the known speaker in neither way, or in both."""
+    if not bool(against) == (gallery is None) == (speaker is None):
+        raise CycloptsError(msg="Give either --against AUDIO..., or --gallery FILE with --speaker NAME.")
+
+
 def verify(
     model: Path,
     audio: str,
@@ -71,8 +77,7 @@ def verify(
     json
         Print JSON.
     """
-    if not bool(against) == (gallery is None) == (speaker is None):
-        raise CycloptsError(msg="Give either --against AUDIO..., or --gallery FILE with --speaker NAME.")
+    check_person(against, gallery, speaker)
     if gallery is None or speaker is None:
         result = wienervox.load(model).verify(audio, against, **asdict(decision))
     else:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +24,11 @@ _LEVEL_RATE = 8000  # hertz, at which the channels' levels are compared
 _LEVEL_FRAMES = 11  # a level is the mean over about a syllable
 _ECHO_SHARE = 10 ** (-15 / 10)  # a channel with less than this share of another's power holds only its echo
 _ECHO_DELAY = 25  # frames by which an echo may come late
+
+
+def whole_file(source: Source | Samples) -> Source | Samples:
+    """``source`` without any spans."""
+    return replace(source, spans=()) if isinstance(source, Source) else source
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +52,8 @@ class Voice:
         path = self.source if isinstance(self.source, Source) else Source("")
         return str(replace(path, spans=tuple(map(tuple, self.turns.tolist())))).removeprefix("@")
 
-    def audio(self, rate: int, seconds: float = math.inf) -> Source | Samples:
-        """The voice alone: its longest turns, until they make that many ``seconds``. An array gets that ``rate``."""
+    def audio(self, encoder: AnyEncoder, seconds: float = math.inf) -> Source | Samples:
+        """The voice alone, for that ``encoder`` to read: its longest turns, until they make that many ``seconds``."""
         lengths = np.diff(self.turns)[:, 0]
         order = np.argsort(-lengths, kind="stable")
         before = np.cumsum(lengths[order]) - lengths[order]
@@ -56,6 +62,7 @@ class Voice:
         turns = turns[np.argsort(turns[:, 0])]
         if isinstance(self.source, Source):
             return replace(self.source, spans=tuple(map(tuple, turns.tolist())))
+        rate = cast(int, encoder.rate)
         samples = np.concatenate(list(read_pieces(self.source, rate)))
         return Samples(np.concatenate([samples[start:end] for start, end in (turns * rate).round().astype(int)]), rate)
 

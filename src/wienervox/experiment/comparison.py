@@ -41,10 +41,23 @@ class Comparison(Document):
         return ranking_tables(self.results)
 
     def measures(self, system: str, trials: str | None = None, gender: str = POOLED, subset: str = "") -> Measures:
-        """A system's measures on the list named ``trials``, by default the first.
+        """One system's measures on one group of trials.
 
-        ``gender`` is ``male``, ``female`` or ``pooled``, and ``subset`` a name such as ``condition 5``. Raises
-        ``InputError`` if there are no such results.
+        Parameters
+        ----------
+        system
+            Its name in the tables.
+        trials
+            The name of a list, by default the first.
+        gender
+            ``male``, ``female`` or ``pooled``.
+        subset
+            A name such as ``condition 5``. By default the whole list.
+
+        Raises
+        ------
+        InputError
+            If there are no such results.
         """
         wanted = trials or next(iter(self.lists)), subset, gender
         for group in self.results.groups:

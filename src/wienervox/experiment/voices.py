@@ -56,9 +56,23 @@ def synthetic_gender(speaker: int) -> str:
 def synthesize_cut(
     speaker: int, session: int = 0, cut: int = 0, *, seconds: float = 6.0, seed: int = 0, rate: int = 8000
 ) -> Array:
-    """One cut as float32 of shape (seconds × rate,).
+    """One cut of a synthetic voice.
 
-    ``seed`` and ``speaker`` fix the voice, ``session`` the simulated channel and noise, and ``cut`` the sounds.
+    Parameters
+    ----------
+    speaker, seed
+        Together they fix the voice.
+    session
+        Fixes the simulated channel and noise.
+    cut
+        Fixes the sounds that are spoken.
+    seconds, rate
+        The length, and the sample rate in Hz.
+
+    Returns
+    -------
+    Array
+        float32 of shape (seconds × rate,).
     """
     voice = _draw_voice(np.random.default_rng([seed, 0, speaker]), synthetic_gender(speaker))
     setting = np.random.default_rng([seed, 1, speaker, session])

@@ -12,7 +12,6 @@ from wienervox.arrays import Array
 from wienervox.corpus.corpus import Corpus
 from wienervox.corpus.result_table import write_table
 from wienervox.corpus.text import PathLike
-from wienervox.encoders.passes import SHORTEST_SIDE, too_little_speech
 from wienervox.errors import InputError
 from wienervox.gallery.admission import INSIST, admit
 from wienervox.gallery.directory import Speaker, as_name
@@ -24,6 +23,7 @@ from wienervox.gallery.transactions import write_or_create
 from wienervox.model.groups import Groups
 from wienervox.model.model import Model
 from wienervox.progress import log, stage, track
+from wienervox.recognizer.corpus_jobs import usable_rows, with_short_tests
 from wienervox.recognizer.voiceprint import counted, voiceprint_encoders
 from wienervox.runtime.parallel import map_threads, slices
 from wienervox.storage.outputs import check_output
@@ -117,7 +117,17 @@ class Identifications(Mapping[str, Identification]):
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a table that only its owner can read: CSV, or TSV if the name ends in ``.tsv``.
 
-        Raises ``InputError`` if ``path`` is one of the recordings or, without ``force``, any other kind of file.
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. The recordings are never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
         """
         check_output(path, "table", self._corpus, force=force, header=COLUMNS)
         places, kind = min(self._judge.top, self._judge.size), "llr" if self._judge.calibration else "score"
@@ -140,11 +150,9 @@ def identify_corpus(
 ) -> Identifications:
     """Identify every cut of ``corpus`` among the ``lineup``."""
     cuts, problems, notes = hear_corpus(model, model.test_encoders, corpus, work, check_all)
-    seconds = cuts.seconds.round(2)
-    for row in np.flatnonzero(seconds < SHORTEST_SIDE).tolist():
-        problems.setdefault(row, too_little_speech(corpus.cuts[row].source, cuts.frames[row], SHORTEST_SIDE))
+    seconds, problems = cuts.seconds.round(2), with_short_tests(corpus, cuts, problems)
     answers = {row: judge.unscored(cause, float(seconds[row])) for row, cause in problems.items()}
-    usable = np.setdiff1d(np.arange(len(corpus)), list(problems)).astype(int)
+    usable = usable_rows(corpus, problems)
     parts = [usable[part] for part in slices(len(usable), min(branch.tests.batch for branch in model.branches))]
 
     def identify_part(rows: Array) -> list[Identification]:

@@ -163,7 +163,20 @@ class Gallery:
             return enroll_corpus(roster, cuts, folder, force, check_all)
 
     def rename(self, speaker: str, new_name: str) -> None:
-        """Give a ``speaker`` a ``new_name``, which nobody else may have, and erase the old one from the file."""
+        """Give a speaker another name, and erase the old one from the file.
+
+        Parameters
+        ----------
+        speaker
+            An enrolled name.
+        new_name
+            One line of text.
+
+        Raises
+        ------
+        GalleryError
+            If someone else has the new name.
+        """
         name, new = as_name(speaker), as_name(new_name)
         with writing(self.path, self._model) as store:
             if store.find(new) not in (None, place := store.require(name)):
@@ -172,7 +185,25 @@ class Gallery:
         self._forget(name)
 
     def merge(self, speaker: str, into: str) -> Speaker:
-        """Give all of a ``speaker``'s cuts to another, whom this returns, and erase the first name from the file."""
+        """Join two names that are one person. This cannot be undone.
+
+        Parameters
+        ----------
+        speaker
+            The name that is erased from the file.
+        into
+            The name that gets all their cuts.
+
+        Returns
+        -------
+        Speaker
+            All that the gallery then has under ``into``.
+
+        Raises
+        ------
+        InputError
+            If the two names are the same.
+        """
         if (name := as_name(speaker)) == as_name(into):
             raise InputError(f"{name!r} cannot be merged into itself. Give two different names.")
         with writing(self.path, self._model) as store:
@@ -206,15 +237,35 @@ class Gallery:
     def verify(
         self, audio: Audio, speaker: str, *, rate: int | None = None, **options: Unpack[RuleOptions]
     ) -> Verification:
-        """``Recognizer.verify`` of one recording against an enrolled ``speaker``, with the same parameters."""
+        """Whether a recording is of an enrolled speaker.
+
+        Parameters
+        ----------
+        audio, rate, **options
+            As for ``Recognizer.verify``.
+        speaker
+            An enrolled name.
+
+        Raises
+        ------
+        InputError
+            If the recording cannot be read, or the options cannot be met.
+        """
         return self._roster.recognizer.verify(audio, self.voiceprint(speaker), rate=rate, **options)
 
     def compare(
         self, first: str | Voiceprint, second: str | Voiceprint, **options: Unpack[RuleOptions]
     ) -> Verification:
-        """Whether two voiceprints, or enrolled speakers given by name, are one person. ``options`` are ``verify``'s.
+        """Whether two speakers are one person.
 
         The longest cut of the one with less speech is tested against all the cuts of the other.
+
+        Parameters
+        ----------
+        first, second
+            Each is a voiceprint, or an enrolled name.
+        **options
+            As for ``Recognizer.verify``.
 
         Raises
         ------
@@ -229,7 +280,12 @@ class Gallery:
             return compare_voiceprints(recognizer.model, rule, *both)
 
     def duplicates(self, **options: Unpack[RuleOptions]) -> list[Duplicate]:
-        """The pairs of names that ``compare`` calls the same under those ``options``, the likeliest first.
+        """The pairs of names that ``compare`` calls the same, the likeliest first.
+
+        Parameters
+        ----------
+        **options
+            As for ``Recognizer.verify``.
 
         Raises
         ------

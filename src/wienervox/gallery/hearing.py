@@ -18,7 +18,7 @@ from wienervox.encoders.passes import Problems
 from wienervox.errors import AudioError
 from wienervox.model.model import Model
 from wienervox.progress import log, stage, track
-from wienervox.recognizer.corpus_jobs import encode_for
+from wienervox.recognizer.corpus_jobs import encode_for, usable_rows
 from wienervox.recognizer.voiceprint import OneVoice, one_voice
 from wienervox.runtime.parallel import map_threads
 from wienervox.storage.work import Work
@@ -52,8 +52,8 @@ def hear_corpus(
     With ``check_all``, every cut is checked for a second voice, whatever a sample shows.
     """
     cuts, problems = encode_for(model, encoders, corpus, work)
-    usable = np.setdiff1d(np.arange(len(corpus)), list(problems)).astype(int)
-    order = np.random.default_rng(0).permutation(usable)  # a regular step could fall in with the corpus's own order
+    # A regular step could fall in with the corpus's own order.
+    order = np.random.default_rng(0).permutation(usable_rows(corpus, problems))
     size = len(order) if check_all else max(_FEWEST_SAMPLED, round(_SAMPLED_SHARE * len(order)))
     found = _check(model, corpus, cuts.seconds, order[:size])
     if len(found) > _FALSE_ALARMS * size:

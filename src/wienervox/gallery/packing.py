@@ -29,7 +29,7 @@ def allows_coarse(model: Model) -> bool:
     They do for the cosine of two supervectors, in which rounding errors all but cancel. JFA and i-vectors take away
     most of a supervector first, and their scores move by up to 0.025.
     """
-    return all(each.system.symmetric for each in model.branches if each.enrolls.encoder.gives == "statistics")
+    return all(each.system.symmetric for each in model.branches if each.enrolls.encoder.numbers >= _TEN_BITS_FROM)
 
 
 @dataclass(frozen=True)

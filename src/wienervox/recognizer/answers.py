@@ -42,10 +42,21 @@ def _in_words(llr: float) -> str:
 class Verification(Shown):
     """Whether a test and an enrollment are of one speaker. It is true only if the ``decision`` is ``same``.
 
-    ``score`` is what ``Recognizer.score`` gives, and None if a side could not be scored. ``llr`` is the same number
-    if it is a natural-log likelihood ratio. The decision is ``same`` when that exceeds the ``threshold`` of the
-    ``rule``, ``different`` when the ratio is under 1/10, and ``inconclusive`` in between. Seconds count speech alone.
-    ``notes`` say what held the ratio back, and what would help.
+    Attributes
+    ----------
+    decision
+        ``same`` if the log ratio exceeds the threshold, ``different`` if the ratio is under 1/10, and ``inconclusive``
+        in between. The others say why there is no ratio.
+    score
+        What ``Recognizer.score`` gives, or None if a side could not be scored.
+    llr
+        The same number if it is a natural-log likelihood ratio, and otherwise None.
+    threshold, rule
+        The log ratio that ``same`` needs under that rule; None if the model is not calibrated.
+    test_seconds, enrolled_seconds, enrolled_cuts
+        The speech on each side, without pauses, and the number of different recordings that were enrolled.
+    notes
+        What held the ratio back, and what would help.
     """
 
     decision: Literal["same", "inconclusive", "different", "uncalibrated", "insufficient_speech", "several_voices"]

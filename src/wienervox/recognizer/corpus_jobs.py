@@ -13,7 +13,7 @@ from wienervox.corpus.text import PathLike
 from wienervox.corpus.trials import Trials
 from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.encoded import Encoded
-from wienervox.encoders.passes import Problems, encode_corpus, first_pass
+from wienervox.encoders.passes import SHORTEST_SIDE, Problems, encode_corpus, first_pass, too_little_speech
 from wienervox.errors import ModelError
 from wienervox.model.model import Model
 from wienervox.model.needs import check_use
@@ -56,7 +56,20 @@ class Scores:
         return "\n".join([self.summary, *lines, *["..."] * (len(self) > len(lines))])
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write ``model test score`` lines. A file that is not a score file is replaced only with ``force``."""
+        """Write ``model test score`` lines.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. The trial list is never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
+        """
         check_output(path, "scores", self.trials, force=force)
         write_scores(path, self.trials, self.scores, calibrated=self.calibrated)
 
@@ -65,6 +78,18 @@ def encode_for(model: Model, encoders: Sequence[AnyEncoder], corpus: Corpus, wor
     """``corpus`` under those ``encoders`` of ``model``, after a check that the job fits in memory and on the disk."""
     check_use(model, list(dict.fromkeys([*first_pass(encoders), *encoders])), corpus, work, np.empty(0))
     return encode_corpus(corpus, encoders, work)
+
+
+def with_short_tests(corpus: Corpus, cuts: Encoded, problems: Problems) -> Problems:
+    """The ``problems`` of the ``cuts`` of ``corpus``, and one for each that has too little speech to be a test."""
+    short = np.flatnonzero(cuts.seconds < SHORTEST_SIDE).tolist() if corpus.sources else []  # embeddings have no length
+    causes = {row: too_little_speech(corpus.cuts[row].source, cuts.frames[row], SHORTEST_SIDE) for row in short}
+    return causes | problems
+
+
+def usable_rows(corpus: Corpus, problems: Problems) -> Array:
+    """The numbers (N,) of the cuts of ``corpus`` that have none of the ``problems``."""
+    return np.delete(np.arange(len(corpus)), list(problems))
 
 
 def scoring_steps(planned: PlannedLists) -> list[Step]:
@@ -101,9 +126,19 @@ class Embeddings:
         return f"{len(self.vectors):,} vectors of {self.vectors.shape[1]} dimensions, from {self.corpus.name}"
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write an ``.npz`` that every command takes as a corpus.
+        """Write an ``.npz`` that every command takes as a corpus, and that only its owner can read.
 
-        Another kind of file is replaced only with ``force``.
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. The corpus's files are never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
         """
         check_output(path, "embeddings", self.corpus, force=force)
         labels = ([getattr(cut, name) for cut in self.corpus.cuts] for name in ("speaker", "session", "gender"))
@@ -130,5 +165,5 @@ def embed_corpus(model: Model, corpus: Corpus, work: Work, skip_bad: bool) -> Em
             "A model by gender has an i-vector space for each gender. Train one without --by gender to embed."
         )
     cuts, problems = encode_for(Model((branch,)), [branch.tests.encoder], corpus, work)
-    skipped, usable = check_usable(corpus, problems, skip_bad), np.setdiff1d(np.arange(len(corpus)), list(problems))
+    skipped, usable = check_usable(corpus, problems, skip_bad), usable_rows(corpus, problems)
     return Embeddings(corpus.select(usable), branch.tests.of(cuts)[usable], skipped)

@@ -3,24 +3,23 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from wienervox.audio.reader import probe
 from wienervox.audio.source import Samples, Source
-from wienervox.diarization.spoken import Voice, find_voices
-from wienervox.diarization.windows import best_encoder
+from wienervox.diarization.spoken import Voice, find_voices, whole_file
 from wienervox.encoders.base import AnyEncoder
-from wienervox.errors import InputError, ModelError
+from wienervox.errors import InputError
 from wienervox.model.model import Model
 from wienervox.progress import log, stage, track
 from wienervox.recognizer.facade.trained import PathLike
-from wienervox.recognizer.voiceprint import counted
+from wienervox.recognizer.voiceprint import counted, window_encoder
 from wienervox.report.timeline import Lane, Timeline, clock, render_timelines
 from wienervox.runtime.parallel import map_threads
-from wienervox.storage.atomic import atomic_path
+from wienervox.storage.atomic import write_bytes
 from wienervox.storage.outputs import check_output, check_output_folder
 
 MOST_SPEAKERS = 100  # that can be asked for; a block of a few minutes has too few windows to tell more apart
@@ -180,6 +179,13 @@ class Diarization(tuple[Recording, ...]):
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write ``STEM.rttm`` for each recording, and ``report.html``. With a gallery's names they are private.
 
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if it is missing.
+        force
+            Replace files there even if they are of another kind. A recording is never replaced.
+
         Raises
         ------
         InputError
@@ -194,27 +200,18 @@ class Diarization(tuple[Recording, ...]):
         named = any(speaker.llr is not None for each in self for speaker in each.speakers)
         paths = [*_paths(folder, sources), Path(folder, _PAGE)]
         for path, content in zip(paths, [*contents, page.encode(errors="backslashreplace")], strict=True):
-            with atomic_path(path, private=named) as temporary:
-                temporary.write_bytes(content)
-
-
-def window_encoder(model: Model) -> AnyEncoder:
-    """The encoder with which ``model`` diarizes. Raises ``ModelError`` if it takes no audio."""
-    if (encoder := best_encoder(model.encoders)).rate is None:
-        raise ModelError(f"This model was trained on {encoder.takes}, so it cannot take audio. Use 'pretrained'.")
-    return encoder
+            write_bytes(path, content, private=named)
 
 
 def _diarize_one(encoder: AnyEncoder, source: Source | Samples, count: int | None, gallery: Namer | None) -> Recording:
     speakers = []
     for number, (channel, voice) in enumerate(find_voices(encoder, source, count), 1):
-        found = None if gallery is None else gallery.identify(voice.audio(encoder.rate or 0, SCORED_SECONDS))
+        found = None if gallery is None else gallery.identify(voice.audio(encoder, SCORED_SECONDS))
         if found is not None and found.speaker is not None:
             speakers.append(Speaker(found.speaker, found.candidates[0].llr, channel + 1, voice))
         else:
             speakers.append(Speaker(f"speaker{number}", None, channel + 1, voice))
-    whole = replace(source, spans=()) if isinstance(source, Source) else source
-    return Recording(source, probe(whole).seconds, tuple(speakers))
+    return Recording(source, probe(whole_file(source)).seconds, tuple(speakers))
 
 
 def diarize(

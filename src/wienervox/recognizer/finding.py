@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from wienervox.model.planning import check_usable
 from wienervox.progress import log, stage, track
 from wienervox.recognizer.answers import UNCALIBRATED
 from wienervox.recognizer.decisions import Rule, RuleOptions
-from wienervox.recognizer.diarizing import SCORED_SECONDS, window_encoder
-from wienervox.recognizer.voiceprint import Voiceprint, counted
+from wienervox.recognizer.diarizing import SCORED_SECONDS
+from wienervox.recognizer.voiceprint import Voiceprint, counted, window_encoder
 from wienervox.runtime.parallel import map_threads
 from wienervox.storage.outputs import check_output
 
@@ -105,7 +105,17 @@ class Matches:
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a row for each ``Match``, in a CSV or TSV table that only its owner can read.
 
-        Raises ``InputError`` if ``path`` is one of the recordings or, without ``force``, any other kind of file.
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. The recordings are never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
         """
         check_output(path, "table", self.corpus, force=force, header=COLUMNS)
         write_table(path, COLUMNS, (match._replace(llr=round(match.llr, 3)) for match in self))
@@ -126,7 +136,7 @@ def _search(model: Model, person: Side, source: Source | Samples) -> list[tuple[
         return error
     if not voices:
         return []
-    cuts, _ = encode_sources([voice.audio(encoder.rate or 0, SCORED_SECONDS) for voice in voices], model.test_encoders)
+    cuts, _ = encode_sources([voice.audio(encoder, SCORED_SECONDS) for voice in voices], model.test_encoders)
     if not len(rows := np.flatnonzero(cuts.seconds >= SHORTEST_SIDE)):
         return []
     scores = model.score(person, model.prepare(cuts, rows), np.zeros_like(rows), np.arange(len(rows)))
@@ -140,7 +150,7 @@ def find(model: Model, rule: Rule, person: Voiceprint, corpus: Corpus, skip_bad:
         raise ModelError(UNCALIBRATED)
     alone = rule.threshold(calibration)  # a rule that cannot be met is refused before the work
     search = partial(_search, model, model.enroll(person.cuts, Groups.of_sizes([len(person)])))
-    sources, voices, problems = [each for each in corpus.sources if isinstance(each, Source | Samples)], [], {}
+    sources, voices, problems = cast(Sequence[Source | Samples], corpus.sources), [], {}
     with stage("searching"):
         for row, found in enumerate(track(map_threads(search, sources), "Searching", len(sources))):
             if not isinstance(found, AudioError):

@@ -3,20 +3,17 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from wienervox.audio.source import Source
 from wienervox.corpus.corpus import Corpus, Cut
 from wienervox.corpus.result_table import write_table
 from wienervox.corpus.text import PathLike
-from wienervox.encoders.passes import SHORTEST_SIDE, too_little_speech
 from wienervox.errors import InputError, ModelError
 from wienervox.model.linkage import group_cuts
 from wienervox.model.model import Model
 from wienervox.model.planning import check_usable
 from wienervox.progress import stage
 from wienervox.recognizer.answers import UNCALIBRATED
-from wienervox.recognizer.corpus_jobs import encode_for
+from wienervox.recognizer.corpus_jobs import encode_for, usable_rows, with_short_tests
 from wienervox.recognizer.voiceprint import counted
 from wienervox.storage.outputs import check_output
 from wienervox.storage.work import Work
@@ -59,7 +56,17 @@ class Grouping:
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a CSV or TSV table of id, path and speaker, which only its owner can read.
 
-        Raises ``InputError`` if the cuts are not audio files, or ``path`` is one or, without ``force``, another table.
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. The recordings are never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way, or the cuts are not audio files.
         """
         check_table(path, self.corpus, (), force)
         folder = Path(path).absolute().parent
@@ -77,9 +84,8 @@ def group_corpus(model: Model, corpus: Corpus, work: Work, skip_bad: bool) -> Gr
     if model.calibration is None:
         raise ModelError(UNCALIBRATED)
     cuts, problems = encode_for(model, model.test_encoders, corpus, work)
-    for row in np.flatnonzero((cuts.seconds < SHORTEST_SIDE) & bool(corpus.sources)).tolist():
-        problems.setdefault(row, too_little_speech(corpus.cuts[row].source, cuts.frames[row], SHORTEST_SIDE))
-    skipped, usable = check_usable(corpus, problems, skip_bad), np.setdiff1d(np.arange(len(corpus)), list(problems))
+    problems = with_short_tests(corpus, cuts, problems)
+    skipped, usable = check_usable(corpus, problems, skip_bad), usable_rows(corpus, problems)
     if not len(usable):
         raise InputError(f"No recording of {corpus.name} is usable, so there is nothing to group.")
     with stage("grouping"):

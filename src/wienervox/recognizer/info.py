@@ -32,9 +32,22 @@ def _listed(values: dict[str, Any]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class ModelInfo(Shown):
-    """A model's description. It ``takes`` audio, features or embeddings, and ``calibration`` is None if it has none.
+    """A model's description, as ``wienervox info`` prints it.
 
-    Galleries depend on ``front_fingerprint``; ``fingerprint`` changes with anything that could change a score.
+    Attributes
+    ----------
+    system, takes
+        The system's name, and whether it takes audio, features or embeddings.
+    training
+        The size of the training corpus, the settings that were given, and the sizes that were chosen.
+    front_ends, branches
+        The settings of each encoder, and of each system whose scores are fused.
+    calibration
+        What it was fitted on, and the ratios and rates that it supports. None if the model has none.
+    format_version
+        That of the model's file.
+    fingerprint, front_fingerprint
+        The first changes with anything that could change a score. Galleries depend only on the second.
     """
 
     system: str

@@ -1,7 +1,7 @@
 """From the audio that a caller gives to its rows under a model's encoders."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from wienervox.arrays import Array
 from wienervox.audio.source import Samples, Source
 from wienervox.diarization.second_voice import several_voices
+from wienervox.diarization.spoken import whole_file
 from wienervox.diarization.windows import best_encoder
 from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.encoded import Encoded
@@ -79,13 +80,19 @@ def voiceprint_encoders(model: Model) -> list[AnyEncoder]:
     return [*model.encoders, *filter(None, [model.branches[0].parts])]
 
 
-def check_takes_audio(model: Model) -> None:
-    """Raise ``ModelError`` for a model that cannot score a bare recording."""
-    if (encoder := model.encoders[0]).rate is None:
+def window_encoder(model: Model) -> AnyEncoder:
+    """The encoder with which ``model`` tells a recording's voices apart. Raises ``ModelError`` if it takes no audio."""
+    if (encoder := best_encoder(model.encoders)).rate is None:
         raise ModelError(
             f"This model was trained on {encoder.takes}, so it cannot take audio. Use 'score' on a corpus of "
             f"{encoder.takes}, or train a model on audio."
         )
+    return encoder
+
+
+def check_takes_audio(model: Model) -> None:
+    """Raise ``ModelError`` for a model that cannot score a bare recording."""
+    window_encoder(model)
     if any(branch.gender for branch in model.branches):
         raise ModelError(
             "This model was trained by gender, and a bare recording has none. Use 'score' on a corpus with a "
@@ -122,10 +129,10 @@ class OneVoice(NamedTuple):
 
 def one_voice(model: Model, source: Source | Samples, seconds: float) -> OneVoice:
     """Check a recording with that many ``seconds`` of speech for a second voice. Threads may call this at once."""
-    encoder = best_encoder(model.encoders)
-    if seconds < _SHORTEST_CHECKED or not encoder.rate or not (voices := several_voices(encoder, source)):
+    encoder = window_encoder(model)
+    if seconds < _SHORTEST_CHECKED or not (voices := several_voices(encoder, source)):
         return OneVoice(source)
-    name = replace(source, spans=()) if isinstance(source, Source) else source
+    name = whole_file(source)
     listed = "".join(f"\n  voice {number}, {each.seconds:.1f} s: {each.spans}" for number, each in enumerate(voices, 1))
     if model.signatures is None:  # a model of format 1 gives the ratios that it always gave
         note = f"{name} seems to hold {len(voices)} voices, and was taken whole. Give one voice's spans:{listed}"
@@ -136,7 +143,7 @@ def one_voice(model: Model, source: Source | Samples, seconds: float) -> OneVoic
         return OneVoice(source, error=SeveralVoicesError(f"{name} holds {len(voices)} voices. {remedy}:{listed}"))
     left_out = " and ".join(voice.spans for voice in voices[1:])
     note = f"Another voice speaks for {others:.1f} s, and was left out: {left_out}"
-    return OneVoice(voices[0].audio(encoder.rate), note)
+    return OneVoice(voices[0].audio(encoder), note)
 
 
 def listen(model: Model, sources: Sequence[Source | Samples], encoders: Sequence[AnyEncoder]) -> Heard:

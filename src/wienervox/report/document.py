@@ -108,7 +108,17 @@ class Document(ABC):
     def write_report(self, path: str | Path, *, force: bool = False) -> None:
         """Write the report as one self-contained HTML file.
 
-        Raises ``InputError`` if ``path`` is one of the inputs or, without ``force``, any file but an earlier report.
+        Parameters
+        ----------
+        path
+            The file to write.
+        force
+            Replace a file of another kind too. An input is never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
         """
         check_output(path, "report", self.results.inputs, force=force)
         write_text(path, self.page())
@@ -116,7 +126,7 @@ class Document(ABC):
     def exports(
         self, formats: Sequence[str] | str, systems: Sequence[str] | str = (), title: str | None = None
     ) -> dict[str, "Table | Plot"]:
-        """What ``export`` would save, by file name. Nothing is drawn yet."""
+        """What ``export`` would save with those of its parameters, by file name. Nothing is drawn yet."""
         found: dict[str, Table | Plot] = {}
         for ending in check_formats(formats):
             items = self.tables if ending in TABLE_FORMATS else self.plots_of(systems, title).values()

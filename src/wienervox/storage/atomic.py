@@ -71,9 +71,9 @@ def atomic_path(
         ) from error
 
 
-def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write a whole file, or leave it as it was."""
-    with atomic_path(path) as temporary:
+def write_bytes(path: str | os.PathLike[str], content: bytes, *, private: bool = False) -> None:
+    """Write a whole file, or leave it as it was. ``private`` and the errors are those of ``atomic_path``."""
+    with atomic_path(path, private=private) as temporary:
         temporary.write_bytes(content)
 
 

@@ -132,9 +132,19 @@ class Case(Shown):
         yield from (("Note", note) for note in self.notes)
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write ``report.html`` and ``case.json`` in ``folder``.
+        """Write ``report.html`` and ``case.json``.
 
-        Raises ``InputError`` if one of them is an input, or is another kind of file and ``force`` is not given.
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if it is missing.
+        force
+            Replace a file of another kind too. An input is never replaced.
+
+        Raises
+        ------
+        InputError
+            If a file that must be kept is in the way.
         """
         from wienervox.report.case import render_case
 
