@@ -140,7 +140,8 @@ def _weigh(model: Model, cuts: Encoded, applicants: Sequence[_Applicant], lineup
     if len(applicants) > 1:
         lineup = Lineup([*lineup.blocks, Prepared([each.name for each in applicants], model.enroll(cuts, new))])
     own = _own_ratios(model, cuts, applicants, tests, rows) if model.calibration else np.full(len(tests), np.inf)
-    scores, numbers = lineup.rank(model, tests, _RIVALS)
+    same = None if model.calibration is None else Rule.of({}).threshold(model.calibration)
+    scores, numbers = lineup.rank(model, tests, _RIVALS, same)
     return {
         row: _Evidence(ratio, list(zip(map(lineup.name, best), own_scores, strict=True)))
         for row, ratio, best, own_scores in zip(

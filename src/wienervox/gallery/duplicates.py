@@ -72,7 +72,7 @@ def find_duplicates(roster: Roster, rule: Rule) -> list[Duplicate]:
             cuts = contents.cuts(model, places, as_tests=True)
         starts = np.cumsum([0] + [each.cuts for each in speakers[:-1]])
         longest = starts + [frames.argmax() for frames in np.split(cuts.frames, starts[1:])]
-        scores, numbers = lineup.rank(model, prepare_tests(model, cuts, longest), _NEIGHBOURS + 1)
+        scores, numbers = lineup.rank(model, prepare_tests(model, cuts, longest), _NEIGHBOURS + 1, threshold)
         for row, rank in np.argwhere(scores > threshold).tolist():
             tested, other = speakers[row], lineup.name(numbers[row, rank])
             if other in order and order[other] > (tested.seconds, tested.name):

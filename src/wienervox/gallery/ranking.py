@@ -1,7 +1,7 @@
 """The best of a gallery's M speakers for each of B tests. K speakers are kept for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,8 @@ from wienervox.runtime.parallel import map_threads, slices
 # Calibration costs several times as much as an embedding's score, and reorders only speakers whose scores are close.
 # So of each block, only this many with the highest scores get a ratio.
 _CALIBRATED = 512
+# Scoring a test's parts costs as much as all the branches. They mostly lower a log ratio, and add less than this.
+_GAIN_BY_PARTS = 1.5
 _TRIALS = 2**20  # that a thread holds at once
 
 
@@ -48,7 +50,20 @@ def _best(scores: Array, raw: Array, numbers: Array, top: int) -> tuple[Array, A
     )
 
 
-def _rank_block(model: Model, speakers: Side, tests: Side, top: int) -> tuple[Array, Array, Array]:
+def _ratios(
+    model: Model, speakers: Side, tests: Side, trials: tuple[Array, Array, Array], floor: float | None
+) -> Array:
+    """``Model.score`` of the ``trials``. The tests' parts count only in those that come near any ``floor``."""
+    first, *others = tests.branches
+    if floor is None or not first.parts:
+        return model.score(speakers, tests, *trials)
+    scores = model.score(speakers, replace(tests, branches=(replace(first, parts=()), *others)), *trials)
+    if (near := scores > floor - _GAIN_BY_PARTS).any():
+        scores[near] = model.score(speakers, tests, *(own[near] for own in trials))
+    return scores
+
+
+def _rank_block(model: Model, speakers: Side, tests: Side, top: int, floor: float | None) -> tuple[Array, Array, Array]:
     """The scores, the branches' mean scores and the rows, each (B, K), of the best ``speakers``."""
     count, rows = len(speakers), np.arange(len(tests))
     branches = model.branch_scores(speakers, tests, np.tile(np.arange(count), len(tests)), rows.repeat(count))
@@ -56,7 +71,7 @@ def _rank_block(model: Model, speakers: Side, tests: Side, top: int) -> tuple[Ar
     kept = min(max(top, _CALIBRATED), count)
     chosen = np.argpartition(raw, count - kept, axis=1)[:, count - kept :]
     trials = (chosen + count * rows[:, None]).ravel()
-    scores = model.score(speakers, tests, chosen.ravel(), rows.repeat(kept), branches[trials])
+    scores = _ratios(model, speakers, tests, (chosen.ravel(), rows.repeat(kept), branches[trials]), floor)
     return _best(scores.reshape(chosen.shape), np.take_along_axis(raw, chosen, 1), chosen, top)
 
 
@@ -86,8 +101,11 @@ class Lineup:
         """The speakers with those ``numbers`` (B,), ready to score."""
         return join([block.speakers[row : row + 1] for block, row in map(self._locate, numbers.tolist())])
 
-    def rank(self, model: Model, tests: Side, top: int) -> tuple[Array, Array]:
-        """The scores (B, K) and numbers (B, K) of each test's best speakers, best first. K is at most ``top``."""
+    def rank(self, model: Model, tests: Side, top: int, floor: float | None = None) -> tuple[Array, Array]:
+        """The scores (B, K) and numbers (B, K) of each test's best speakers, best first. K is at most ``top``.
+
+        A caller who needs only the log ratios above a ``floor`` gets them sooner. The others may be too high.
+        """
         if not self.blocks:
             return np.empty((len(tests), 0)), np.empty((len(tests), 0), int)
 
@@ -95,7 +113,7 @@ class Lineup:
             speakers = self.blocks[number].speakers
             parts = slices(len(tests), _TRIALS // len(speakers))
             scores, raw, rows = join(
-                list(map_threads(lambda part: _rank_block(model, speakers, tests[part], top), parts))
+                list(map_threads(lambda part: _rank_block(model, speakers, tests[part], top, floor), parts))
             )
             return scores, raw, rows + self._firsts[number]
 
