@@ -1,10 +1,12 @@
 """The inputs of extremes.py, written in the working folder. Each writer takes the two corpora, TRAIN and EVAL."""
 
-from itertools import groupby
+from itertools import cycle, groupby, islice
 from pathlib import Path
 
 FRONT_END_OF_60 = "[front_end]\ncepstra = 20\ndeltas = 2\nkeep_c0 = true\n"
 RATE = 16000
+LONG = 10 * 60  # seconds of a long recording that the network gets through in a few seconds
+CROWD = 2100  # cuts, which is more than `group` scores against each other all at once
 
 
 def read(cuts):
@@ -48,21 +50,43 @@ def most_varied_speakers(corpus):
     return sorted(speakers, key=lambda own: (len({cut.session for cut in own}), len(own)), reverse=True)
 
 
+def spread(speakers, count, seconds):
+    """What ``read`` gives for that many cuts of each of the ``speakers``, over all their sessions, and shortened."""
+    cuts = read(own[row * (len(own) - 1) // (count - 1)] for own in speakers for row in range(count))
+    return [(samples[: seconds * RATE], *labels) for samples, *labels in cuts]
+
+
+def one_voice(corpus):
+    """The samples of each cut of the speaker with the most sessions."""
+    return [samples for samples, *_ in read(most_varied_speakers(corpus)[0])]
+
+
+def write_all_pairs(name, ids):
+    Path(name).write_text("".join(f"{model} {test}\n" for model in ids for test in ids))
+
+
 def write_small_audio(training, evaluation):
+    """The inputs of the jobs with "small:" or "large:" in their names."""
     import numpy as np
     import soundfile
 
-    speakers = most_varied_speakers(evaluation)[:20]
-    sample = read(own[row] for own in speakers for row in (0, len(own) // 2, -1))
-    write_as_people("handful.tsv", write("sample", sample)[::3])
-    own = most_varied_speakers(training)[0]
-    (plain, *_), (again, *_) = read([own[0], own[-1]])
-    turns = [np.resize(turn, 6 * RATE) for other, *_ in sample[:3] for turn in (again, other)]
-    soundfile.write("again.wav", again, RATE)
-    soundfile.write("talk.wav", np.resize(np.concatenate(turns), 60 * RATE), RATE)
-    soundfile.write("plain.wav", plain, RATE)
-    soundfile.write("second.wav", spoken_seconds(plain)[0], RATE)
-    Path("talk.tsv").write_text("path\ntalk.wav\n")
+    speakers, own = most_varied_speakers(evaluation), one_voice(training)
+    ids = write("sample", sample := spread(speakers[:20], 3, 4))
+    write_as_people("handful.tsv", ids[::3])
+    Path("pair").write_text(f"{ids[0]} {ids[1]}\n")
+    write_all_pairs("pairs", write("population", spread(speakers[:40], 5, 6)))
+    seconds = (second for cuts in speakers for samples, *_ in read(cuts[:8]) for second in spoken_seconds(samples))
+    write_as_people("crowd.tsv", write("crowd-audio", ((second, "", "") for second in islice(seconds, CROWD))))
+    soundfile.write("plain.wav", own[0], RATE)
+    soundfile.write("again.wav", own[-1], RATE)
+    soundfile.write("second.wav", spoken_seconds(own[0])[0], RATE)
+    soundfile.write("lecture.wav", np.resize(np.concatenate(own), LONG * RATE), RATE)
+    for name, others, length in ("meeting", sample[:18], LONG), ("talk", sample[:3], 60):
+        turns = [
+            np.resize(turn, 6 * RATE) for pair in zip(cycle(own[::-1]), (cut[0] for cut in others)) for turn in pair
+        ]
+        soundfile.write(f"{name}.wav", np.resize(np.concatenate(turns), length * RATE), RATE)
+        Path(f"{name}.tsv").write_text(f"path\n{name}.wav\n")
 
 
 def write_large_audio(training, evaluation):
@@ -75,18 +99,20 @@ def write_large_audio(training, evaluation):
     cuts, ids = read(wienervox.read_corpus(training).cuts), write("eval", read(wienervox.read_corpus(evaluation).cuts))
     write("train", cuts)
     seconds = [(second, *labels) for samples, *labels in cuts for second in spoken_seconds(samples)]
-    write_as_people("crowd.tsv", write("seconds", seconds[:10_000]))
+    write("seconds", seconds[:10_000])
     hours = np.resize(np.concatenate([samples for samples, *_ in cuts]), (4, 3600 * RATE))
     for number, hour in enumerate(hours):
         soundfile.write(f"hour{number}.wav", hour, RATE)
     for number, part in enumerate(hours[0].reshape(30, -1)):
         soundfile.write(f"{number}.mp3", soxr.resample(part, RATE, 44100), 44100)
+    soundfile.write("alone.wav", alone := np.resize(np.concatenate(one_voice(training)), 3600 * RATE), RATE)
+    soundfile.write("alone.mp3", soxr.resample(alone[: 120 * RATE], RATE, 44100), 44100)
     Path("hours.tsv").write_text("path\n" + "".join(f"hour{number}.wav\n" for number in range(4)))
     Path("mp3.tsv").write_text("path\n" + "".join(f"{number}.mp3\n" for number in range(30)))
     Path("60.toml").write_text(FRONT_END_OF_60)
     Path("one").write_text(f"{ids[0]} {ids[1]}\n")
     Path("sparse").write_text("".join(f"{model} {test}\n" for model, test in zip(ids, ids[::-1], strict=True)))
-    Path("dense").write_text("".join(f"{model} {test}\n" for model in ids for test in ids))
+    write_all_pairs("dense", ids)
 
 
 def write_embeddings(training, evaluation):

@@ -27,13 +27,19 @@ def evaluate(trials):
     return f"evaluate {trials}.scores --trials {trials}", f"evaluate('{trials}.scores', {trials!r})"
 
 
-def enroll(audio):
-    command = f"enroll default {audio} --gallery command.db --speaker {audio}"
-    return command, f"Gallery('python.db', 'default').enroll({audio!r}, {audio!r})"
+def enroll(model, audio):
+    command = f"enroll {model} {audio} --gallery {model}.command.db --speaker {audio} --force"
+    return command, f"Gallery('{model}.python.db', {model!r}).enroll({audio!r}, {audio!r}, force=True)"
 
 
-def identify(audio):
-    return f"identify default {audio} --gallery command.db", f"Gallery('python.db', 'default').identify({audio!r})"
+def identify(model, audio):
+    command = f"identify {model} {audio} --gallery {model}.command.db"
+    return command, f"Gallery('{model}.python.db', {model!r}).identify({audio!r})"
+
+
+def calibrate(model, corpus):
+    command = f"calibrate {model} {corpus} --out calibrated --force"
+    return command, f"calibrate({model!r}, {corpus!r}, out='calibrated', force=True)"
 
 
 def adapt(model, corpus):
@@ -74,7 +80,8 @@ def gallery_jobs(model, enrolled, tests):
             f"{twin}.identify_corpus({tests!r}, out='answers.csv')",
         ),
         "`gallery duplicates`": (f"gallery duplicates {model} {option}", f"{twin}.duplicates()"),
-        "`gallery merge`": (f"gallery merge person0 person1 {option}", f"{without_model}.merge('person0', 'person1')"),
+        "`gallery rename`": (f"gallery rename person0 ada {option}", f"{without_model}.rename('person0', 'ada')"),
+        "`gallery merge`": (f"gallery merge ada person1 {option}", f"{without_model}.merge('ada', 'person1')"),
         "`gallery remove`": (f"gallery remove person1 {option}", f"{without_model}.remove('person1')"),
     }
 
@@ -83,26 +90,41 @@ def small_and_large(model):
     """The jobs that any calibrated ``model`` can do, each on a small input and on a large one."""
     return {
         "`calibrate --unlabelled`, small: 60 cuts": adapt(model, "sample.tsv"),
-        "`calibrate --unlabelled`, large: EVAL": adapt(model, "eval.tsv"),
+        "`calibrate --unlabelled`, large: 200 cuts": adapt(model, "population.tsv"),
         "`diarize`, small: 1 minute": diarize(model, "talk.wav"),
-        "`diarize`, large: 1 h": diarize(model, "hour0.wav"),
+        "`diarize`, large: 10 minutes": diarize(model, "meeting.wav"),
         "`find`, small: 1 minute": find(model, "talk.tsv"),
-        "`find`, large: 4 h": find(model, "hours.tsv"),
-        "`group`, small: 60 cuts": group(model, "sample.tsv"),
-        "`group`, large: 10,000 cuts of 1 s": group(model, "seconds.tsv"),
+        "`find`, large: 10 minutes": find(model, "meeting.tsv"),
+        "`group`, small: 20 cuts": group(model, "handful.tsv"),
+        "`group`, large: 2,100 cuts of 1 s": group(model, "crowd.tsv"),
         "`case`, small: a population of 60 cuts": case(model, "sample.tsv"),
-        "`case`, large: EVAL as the population": case(model, "eval.tsv"),
+        "`case`, large: a population of 200 cuts": case(model, "population.tsv"),
         **{
             f"{name}, {size}": job
             for size, enrolled, tests in (
                 ("small: a gallery of 20", "handful.tsv", "handful.tsv"),
-                ("large: a gallery of 10,000", "crowd.tsv", "eval.tsv"),
+                ("large: a gallery of 2,100", "crowd.tsv", "sample.tsv"),
             )
             for name, job in gallery_jobs(model, enrolled, tests).items()
         },
     }
 
 
+STARTER = {
+    "`verify`, small: 1 s": verify("pretrained", "second.wav"),
+    "`verify`, large: 10 minutes": verify("pretrained", "lecture.wav"),
+    "`enroll`, small: 1 s": enroll("pretrained", "second.wav"),
+    "`enroll`, large: 10 minutes": enroll("pretrained", "lecture.wav"),
+    "`identify`, small: 1 s": identify("pretrained", "second.wav"),
+    "`identify`, large: 10 minutes": identify("pretrained", "lecture.wav"),
+    "`score`, small: one trial": score("pretrained", "sample.tsv", "pair"),
+    "`score`, large: all pairs of 200 cuts": score("pretrained", "population.tsv", "pairs"),
+    "`embed`, small: 1 minute": embed("pretrained", "talk.tsv"),
+    "`embed`, large: 200 cuts": embed("pretrained", "population.tsv"),
+    "`calibrate`, small: 60 cuts": calibrate("pretrained", "sample.tsv"),
+    "`calibrate`, large: 200 cuts": calibrate("pretrained", "population.tsv"),
+    **small_and_large("pretrained"),
+}
 PLDA = {"preset": "paper", "system": "ivec-plda"}
 # Each job's command and its Python. A job may need the files of one before it.
 JOBS = {
@@ -121,10 +143,7 @@ JOBS = {
     "`train`, `gmm-ubm-zt`": train("frames", "train.tsv", preset="paper", system="gmm-ubm-zt"),
     "`train`, `jfa-full`": train("jfa", "train.tsv", preset="paper", system="jfa-full"),
     "`train`, PLDA on 200,000 embeddings": train("plda", "many.npz", system="ivec-plda"),
-    "`calibrate`, the default on EVAL": (
-        "calibrate default eval.tsv --out calibrated --force",
-        "calibrate('default', 'eval.tsv', out='calibrated', force=True)",
-    ),
+    "`calibrate`, the default on EVAL": calibrate("default", "eval.tsv"),
     "`compare`, the paper's 13 systems": (
         "compare train.tsv eval.tsv --preset paper --out results",
         "compare('train.tsv', 'eval.tsv', preset='paper', out='results')",
@@ -145,25 +164,19 @@ JOBS = {
     "`evaluate`, two trials": evaluate("two"),
     "`evaluate`, 10 million trials": evaluate("millions"),
     "`verify`, 1 s": verify("default", "second.wav"),
-    "`verify`, 1 h": verify("default", "hour0.wav"),
-    "`verify`, 1 h, `gmm-ubm-zt`": verify("frames", "hour0.wav"),
+    "`verify`, 1 h": verify("default", "alone.wav"),
+    "`verify`, 1 h, `gmm-ubm-zt`": verify("frames", "alone.wav"),
     "`verify`, 2,048 Gaussians": verify("large", "second.wav"),
-    "`verify`, 2 minutes of MP3 at 44.1 kHz": verify("default", "0.mp3"),
-    "`enroll`, 1 s": enroll("second.wav"),
-    "`enroll`, 1 h": enroll("hour0.wav"),
-    "`identify`, 1 s": identify("second.wav"),
-    "`identify`, 1 h": identify("hour1.wav"),
-    "`gallery list`": ("gallery list --gallery command.db", "Gallery('python.db').speakers()"),
-    "`gallery remove`": ("gallery remove second.wav --gallery command.db", "Gallery('python.db').remove('second.wav')"),
-    "`verify`, small: 1 s, `pretrained`": verify("pretrained", "second.wav"),
-    "`verify`, large: 1 h, `pretrained`": verify("pretrained", "hour0.wav"),
+    "`verify`, 2 minutes of MP3 at 44.1 kHz": verify("default", "alone.mp3"),
+    "`enroll`, 1 s": enroll("default", "second.wav"),
+    "`enroll`, 1 h": enroll("default", "alone.wav"),
+    "`identify`, 1 s": identify("default", "second.wav"),
+    "`identify`, 1 h": identify("default", "alone.wav"),
+    "`gallery list`": ("gallery list --gallery default.command.db", "Gallery('default.python.db').speakers()"),
     "`train --pretrained`, small: 60 cuts": train("fused", "sample.tsv", pretrained=True),
-    "`train --pretrained`, large: TRAIN": train("fused", "train.tsv", pretrained=True),
-    **{
-        f"{name}, {title}": job
-        for title, model in (("`pretrained`", "pretrained"), ("the default", "default"))
-        for name, job in small_and_large(model).items()
-    },
+    "`train --pretrained`, large: 200 cuts": train("fused", "population.tsv", pretrained=True),
+    **{f"{name}, `pretrained`": job for name, job in STARTER.items()},
+    **{f"{name}, the default": job for name, job in small_and_large("default").items()},
     "`info`": ("info default", "load('default').info()"),
     "`demo`": ("demo --out demo", "wienervox.experiment.demo.run_demo(Path('demo'))"),
 }

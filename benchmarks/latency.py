@@ -1,13 +1,17 @@
 """Time `--help`, a cold `verify` and a large gallery's commands, each against a floor measured in the same run.
 
-    python benchmarks/latency.py MODEL FIRST_AUDIO SECOND_AUDIO [--speakers 10000] [--repeats 7] [--cpu-time]
+    python benchmarks/latency.py MODEL FIRST_AUDIO SECOND_AUDIO [--beside COMMAND] [--speakers 10000] [--repeats 7]
+        [--cpu-time]
 
 Give two recordings of about 15 s. The gallery is filled with noisy copies of the first one's rows, which cost as much
-to score as real speakers do. It goes in a temporary folder. --cpu-time suits a machine that is busy with other work.
+to score as real speakers do. It goes in a temporary folder, and --speakers 0 leaves it out. --cpu-time suits a machine
+that is busy with other work. --beside times another installation's cold verify on the same recordings, in turns with
+ours, as in --beside "old/bin/wienervox verify old.model".
 """
 
 import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -41,11 +45,13 @@ def medians(jobs, repeats, clock=time.perf_counter):
 
 
 def process(*words):
-    return lambda: subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
+    """An installed package has its bytecode, so the first round may write that for a source tree."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return lambda: subprocess.run(words, check=True, stdout=subprocess.DEVNULL, env=environment)
 
 
 def command(*words):
-    return process("-m", "wienervox", *words)
+    return process(sys.executable, "-m", "wienervox", *words)
 
 
 def fill(store, model, cuts, speakers):
@@ -67,6 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("audio", nargs=2)
+    parser.add_argument("--beside", type=shlex.split, metavar="COMMAND")
     parser.add_argument("--speakers", type=int, default=10000)
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--cpu-time", action="store_true")
@@ -75,13 +82,19 @@ def main():
     clock = cpu_time if arguments.cpu_time else time.perf_counter
 
     jobs = [
-        process("-c", "import numpy, scipy.linalg, soundfile"),
+        process(sys.executable, "-c", "import numpy, scipy.linalg, soundfile"),
         command("--help"),
         command("verify", model, first, "--against", second),
     ]
-    imports, helping, verifying = medians(jobs, repeats, clock)
+    if arguments.beside:
+        jobs.append(process(*arguments.beside, first, "--against", second))
+    imports, helping, verifying, *beside = medians(jobs, repeats, clock)
     report("--help", helping, "importing numpy, scipy.linalg and soundfile", imports)
     report("cold verify", verifying, "the same", imports)
+    if beside:
+        report("cold verify", verifying, "the other installation's", *beside)
+    if not arguments.speakers:
+        return
 
     recognizer = wienervox.load(model)
     with tempfile.TemporaryDirectory() as folder:
