@@ -5,10 +5,11 @@ import pytest
 from scipy import signal
 
 from wienervox.audio import nuisances
-from wienervox.audio.augmentation import channel_kind, choose_channels, has_second_voice, simulate_channel
+from wienervox.audio.augmentation import channel_kind, choose_channels, has_other_voice, simulate_channel
+from wienervox.audio.simulated_codec import through_codec
 
 RATE = 8000
-ONE_OF_EACH = {channel_kind(channel): channel for channel in range(20)}
+ONE_OF_EACH = {channel_kind(channel): channel for channel in range(24)}
 
 
 def bursts(seed, seconds=2.0):
@@ -34,7 +35,7 @@ def test_a_channel_is_repeatable_and_changes_the_cut(kind):
     np.testing.assert_array_equal(changed, simulate_channel(cut, RATE, channel, bursts))
     np.testing.assert_array_equal(cut, bursts(0))
     assert changed.dtype == np.float32
-    assert len(changed) > len(cut) or 0.05 < likeness(changed, cut) < 0.999
+    assert len(changed) != len(cut) or 0.05 < likeness(changed, cut) < 0.999
 
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
@@ -77,9 +78,18 @@ def test_without_other_speech_no_voice_is_added():
         assert abs(len(simulate_channel(bursts(0), RATE, ONE_OF_EACH[kind])) - 2 * RATE) < RATE / 4
 
 
-def test_chosen_channels_are_distinct_and_only_shared_ones_have_a_second_voice():
-    alone, shared = choose_channels(170, 40, seed=3)
-    assert len({*alone, *shared, *np.concatenate(choose_channels(170, 40, seed=4))}) == 420
-    assert not any(map(has_second_voice, alone))
+def test_chosen_channels_are_distinct_and_only_shared_ones_have_another_voice():
+    alone, shared = choose_channels(170, 48, seed=3)
+    assert len({*alone, *shared, *np.concatenate(choose_channels(170, 48, seed=4))}) == 436
+    assert not any(map(has_other_voice, alone))
     assert Counter(map(channel_kind, shared))["prompt"] == 2
-    assert set(map(channel_kind, shared)) == {"line", *nuisances.SYNTHETIC, *nuisances.WITH_SPEECH}
+    assert set(map(channel_kind, shared)) == {"line", "codec", "disguise", *nuisances.SYNTHETIC, *nuisances.WITH_SPEECH}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_simulated_codec_keeps_the_level_of_each_syllable_and_loses_detail(seed):
+    cut = nuisances.unit_power(signal.sosfilt(signal.butter(8, 2500, fs=RATE, output="sos"), bursts(0)))
+    coded = through_codec(cut, RATE, *generators(seed, 0))
+    levels = [each.reshape(-1, RATE // 20).std(axis=1) for each in (cut, coded)]
+    assert np.corrcoef(*levels)[0, 1] > 0.95
+    assert 0.3 < likeness(coded, cut) < 0.999

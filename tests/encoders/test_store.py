@@ -51,3 +51,14 @@ def test_statistics_are_read_by_row_and_a_lost_shard_is_an_error(rng, tmp_path):
     for rows in (slice(2), slice(16, 23)):
         with pytest.raises(ResourceError, match="Files have gone"):
             store.read(rows)
+
+
+def test_a_coarse_shard_halves_large_arrays_of_any_size_and_keeps_small_ones_exact(rng, tmp_path):
+    large = (rng.standard_normal((9, 8, 5)) * 10.0 ** rng.integers(-20, 20, (9, 1, 1))).astype(np.float32)
+    small, layout, shard = rng.random((9, 3), np.float32), ((8, 5), (3,)), FileShard(Work(tmp_path), "a", coarse=True)
+    with writing_shard(layout, 1, shard) as writer:
+        writer.write(0, [large, small])
+    assert shard.holds(9, layout) and (tmp_path / "a.f0").stat().st_size == large.nbytes // 2
+    found = Store.of_shard(layout, shard, 9).read(rows := np.array([7, 2, 3, 4, 0]))
+    np.testing.assert_allclose(found[0], large[rows], rtol=2**-8)
+    np.testing.assert_array_equal(found[1], small[rows])

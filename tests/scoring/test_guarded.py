@@ -2,15 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import optimize, special
 
 from wienervox.arrays import join
 from wienervox.errors import InputError
 from wienervox.metrics import cllr, eer
 from wienervox.scoring.familiarity import Familiarity
-from wienervox.scoring.guarded import INSERTED, ORDINARY, STEADY, GuardedCalibration, TrialMeasures
-from wienervox.scoring.multinomial import fit_multinomial
+from wienervox.scoring.guarded import GuardedCalibration, TrialMeasures
 
+ORDINARY, STEADY, INSERTED = range(3)
 COUNT = 1500
 TARGETS = np.arange(COUNT) % 3 == 0
 
@@ -30,26 +29,14 @@ def draw(situation, seed, leads=(4.0, 4.0)):
 def fit(situations, **options):
     trials, labels = join([draw(each, each, **options) for each in situations]), np.repeat(situations, COUNT)
     targets, support = np.tile(TARGETS, len(situations)), np.array([500.0, 1000.0])
-    return GuardedCalibration.fit(trials, targets, labels, np.ones(len(labels)), labels == ORDINARY, support)
+    return GuardedCalibration.fit(
+        trials, targets, labels != ORDINARY, np.ones(len(labels)), labels == ORDINARY, support
+    )
 
 
 @pytest.fixture(scope="module")
 def calibration():
     return fit([ORDINARY, STEADY, INSERTED])
-
-
-def test_multinomial_regression_finds_the_minimum_that_a_general_optimizer_finds():
-    rng = np.random.default_rng(0)
-    classes, weights = rng.integers(3, size=200), rng.random(200)
-    design = np.column_stack([np.ones(200), rng.standard_normal(200) + classes])
-    shares = np.bincount(classes, weights) / weights.sum()
-
-    def cost(free):
-        logits = design @ np.append([0, 0], free).reshape(3, 2).T + np.log(shares)
-        return 0.005 * free @ free - np.average(special.log_softmax(logits, 1)[range(200), classes], weights=weights)
-
-    theta = fit_multinomial(design, classes, weights, np.array([[np.inf] * 2, [0.01] * 2, [0.01] * 2]))
-    np.testing.assert_allclose(theta.ravel(), [0, 0, *optimize.minimize(cost, np.zeros(4)).x], atol=1e-3)
 
 
 @pytest.mark.parametrize(("situation", "reason"), [(STEADY, "unfamiliar_audio"), (INSERTED, "parts_disagree")])
@@ -70,7 +57,7 @@ def test_ordinary_true_pairs_are_accepted_within_the_bounds(calibration):
 
 
 def test_sides_that_are_far_away_in_the_same_direction_get_a_ratio_near_one(calibration):
-    trials = replace(draw(STEADY, 12), alignment=np.full(COUNT, 30.0))
+    trials = replace(draw(STEADY, 12), alignment=np.full(COUNT, 300.0))
     assert np.abs(calibration(trials)).max() < 0.3 and eer(calibration(trials), TARGETS) < 5  # they still rank
     assert set(calibration.reasons(trials, narrow_band=True)) == {"narrow_band"}
 
@@ -104,9 +91,9 @@ def test_an_unfamiliar_pair_gets_the_ratio_of_the_fallback():
     both, ones = draw(ORDINARY, 0), np.ones(COUNT)
     alone = replace(both, scores=both.scores[:, 1:])
     fitted = GuardedCalibration.fit(
-        replace(both, fallback=(alone,)), TARGETS, np.zeros(COUNT, int), ones, ones > 0, np.r_[500.0, 1000]
+        replace(both, fallback=(alone,)), TARGETS, ones < 0, ones, ones > 0, np.r_[500.0, 1000]
     )
-    far = replace(both, scores=both.scores + np.r_[20, 0], alignment=5 * ones, fallback=(alone,))
+    far = replace(both, scores=both.scores + np.r_[20, 0], alignment=1e4 * ones, fallback=(alone,))
     np.testing.assert_allclose(fitted(far), fitted.fallback(alone), atol=1e-5)
     assert cllr(fitted(far), TARGETS) < 0.2
 

@@ -27,7 +27,7 @@ def default(voices):
 
 def test_the_default_gives_useful_bounded_ratios(default, voices):
     result, (lowest, highest) = default.score(*voices[1:]), default.model.calibration.bounds
-    assert result.calibrated and len(default.model.branches) == 4
+    assert result.calibrated and len(default.model.branches) == 3
     assert cllr(result.scores, result.trials.targets) < 0.5
     assert lowest <= result.scores.min() and result.scores.max() <= highest < np.log(10_000)
 

@@ -17,27 +17,22 @@ import soxr
 
 from wienervox.arrays import Array
 from wienervox.audio import nuisances
+from wienervox.audio.distortions import DISTORTIONS, distort
+from wienervox.audio.simulated_codec import through_codec
 
 OtherSpeech: TypeAlias = Callable[[int], Array]
 
 # Channel number n has kind n modulo the length of this list, so consecutive numbers cover the kinds evenly.
 # A "line" is a small room, steady noise, a microphone, a band limit and a codec. It is what most recordings differ by.
+# A "codec" is a line that surely has one, and a "disguise" changes the voice itself.
 _KINDS = (
-    *("line", "music", "prompt", "line", "babble", "echo", "line", "talker", "gating", "line"),
-    *("clipping", "turns", "line", "events", "music", "line", "babble", "echo", "line", "gating"),
+    *("line", "music", "prompt", "codec", "babble", "echo", "line", "talker", "gating", "codec", "disguise", "line"),
+    *("clipping", "turns", "codec", "events", "music", "line", "babble", "echo", "codec", "gating", "disguise", "line"),
 )
-_SECOND_VOICE = ("prompt", "turns", "talker")
+_OTHER_VOICE = ("prompt", "turns", "talker", "disguise")
 _CHANNELS_PER_SEED = 10**7
 _ALSO_A_LINE = 0.25  # the share of the other kinds that pass through a line as well
-
-# Container, coding and its share of the draws. Opus and Vorbis are slow to encode, so they are drawn seldom.
-_CODECS = (
-    ("MP3", "MPEG_LAYER_III", 0.5),
-    ("WAV", "GSM610", 0.25),
-    ("OGG", "OPUS", 0.05),
-    ("OGG", "VORBIS", 0.05),
-    ("WAV", "NMS_ADPCM_16", 0.15),
-)
+_REAL_MP3 = 0.2  # the share of the codecs. The simulated ones stand in well for all real codecs but this
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050)
 
 
@@ -72,26 +67,27 @@ def _band(hertz: Array, rng: np.random.Generator) -> Array:
     return np.asarray(edges**-0.5, np.float32)
 
 
-def _codec(samples: Array, rate: int, rng: np.random.Generator) -> Array:
-    container, coding, _ = _CODECS[rng.choice(len(_CODECS), p=[share for _, _, share in _CODECS])]
-    coded_rate = 8000 if container == "WAV" else int(rng.choice(_MP3_RATES if container == "MP3" else (8000, 16000)))
-    options = (
-        {} if container == "WAV" else {"compression_level": rng.uniform(0.86 if container == "MP3" else 0.975, 0.999)}
-    )
-    mode = {"bitrate_mode": "CONSTANT"} if container == "MP3" else {}
-    coded = io.BytesIO()
-    soundfile.write(
-        coded, soxr.resample(samples, rate, coded_rate), coded_rate, coding, format=container, **options, **mode
-    )
+def _mp3(samples: Array, rate: int, rng: np.random.Generator) -> Array:
+    coded, coded_rate = io.BytesIO(), int(rng.choice([each for each in _MP3_RATES if each <= max(1.4 * rate, 8000)]))
+    options = {"format": "MP3", "compression_level": rng.uniform(0.86, 0.999), "bitrate_mode": "CONSTANT"}
+    soundfile.write(coded, soxr.resample(samples, rate, coded_rate), coded_rate, **options)
     coded.seek(0)
     return np.asarray(soxr.resample(soundfile.read(coded, dtype="float32")[0], coded_rate, rate))
 
 
-def _line(samples: Array, rate: int, rng: np.random.Generator, own: np.random.Generator) -> Array:
+def _disguise(samples: Array, rate: int, rng: np.random.Generator) -> Array:
+    """Mostly a higher or a lower voice, which still sounds natural, and otherwise one of the distortions."""
+    if rng.random() < 0.4:
+        return distort(samples, rate, int(rng.integers(len(DISTORTIONS))))
+    return np.asarray(soxr.resample(samples, rate * rng.uniform(1.08, 1.4) ** rng.choice([-1, 1]), rate))
+
+
+def _line(samples: Array, rate: int, rng: np.random.Generator, own: np.random.Generator, coded: bool) -> Array:
     """Some of a small room, steady noise, a microphone, a band limit and a codec, in that order."""
     from scipy import fft
 
-    while not (stages := rng.random(5) < (0.2, 0.45, 0.3, 0.3, 0.3))[[1, 3, 4]].any():
+    shares = (0.1, 0.15, 0.15, 0.15, 1) if coded else (0.2, 0.45, 0.3, 0.3, 0.15)
+    while not (stages := rng.random(5) < shares)[[1, 3, 4]].any():
         pass
     room, noise, microphone, band, codec = stages
     size = fft.next_fast_len(len(samples) + rate, real=True)
@@ -105,7 +101,9 @@ def _line(samples: Array, rate: int, rng: np.random.Generator, own: np.random.Ge
     if band:
         spectrum *= _band(hertz, rng)
     samples = _at_random_level(fft.irfft(spectrum, size)[: len(samples)], rng)
-    return _codec(samples, rate, rng) if codec else samples
+    if not codec:
+        return samples
+    return _mp3(samples, rate, rng) if rng.random() < _REAL_MP3 else through_codec(samples, rate, rng, own)
 
 
 def _at_random_level(samples: Array, rng: np.random.Generator) -> Array:
@@ -117,12 +115,12 @@ def channel_kind(channel: int) -> str:
     return _KINDS[channel % len(_KINDS)]
 
 
-def has_second_voice(channel: int) -> bool:
-    """Whether the channel adds one other person's voice.
+def has_other_voice(channel: int) -> bool:
+    """Whether the channel adds one other person's voice, or changes the speaker's.
 
     Such audio is for calibration only. A channel subspace that was trained on it would learn to remove voices.
     """
-    return channel_kind(channel) in _SECOND_VOICE
+    return channel_kind(channel) in _OTHER_VOICE
 
 
 def choose_channels(alone: int, shared: int, seed: int) -> tuple[Array, Array]:
@@ -131,7 +129,7 @@ def choose_channels(alone: int, shared: int, seed: int) -> tuple[Array, Array]:
     Parameters
     ----------
     alone
-        How many channels will each take one training cut. None of these has a second voice.
+        How many channels will each take one training cut. None of these adds or changes a voice.
     shared
         How many channels will each take the cuts of several calibration speakers.
     seed
@@ -144,7 +142,7 @@ def choose_channels(alone: int, shared: int, seed: int) -> tuple[Array, Array]:
     """
     first = seed * _CHANNELS_PER_SEED
     candidates = range(first + shared, first + shared + 2 * alone + len(_KINDS))
-    single = [channel for channel in candidates if not has_second_voice(channel)][:alone]
+    single = [channel for channel in candidates if not has_other_voice(channel)][:alone]
     return np.array(single, np.int64), np.arange(first, first + shared)
 
 
@@ -182,8 +180,12 @@ def simulate_channel(samples: Array, rate: int, channel: int, others: OtherSpeec
         samples = nuisances.WITH_SPEECH[kind](samples, rate, rng, own, lambda: others(int(rng.integers(2**31))))
     elif kind in nuisances.SYNTHETIC:
         samples = nuisances.SYNTHETIC[kind](samples, rate, rng, own)
-    else:
+    elif kind == "disguise":
+        samples = _disguise(samples, rate, rng)
+    elif kind != "codec":
         kind = "line"
-    through_line = kind == "line" or rng.random() < _ALSO_A_LINE
-    samples = _line(samples, rate, rng, own) if through_line else _at_random_level(samples, rng)
+    if kind in ("line", "codec") or rng.random() < _ALSO_A_LINE:
+        samples = _line(samples, rate, rng, own, kind == "codec")
+    else:
+        samples = _at_random_level(samples, rng)
     return samples if rng.random() < 0.3 else np.round(samples * 32768) / 32768

@@ -31,7 +31,8 @@ def random_response(hertz: Array, rng: Generator, spread: float) -> Array:
     return np.asarray(10 ** (np.interp(mel, np.linspace(0, mel[-1], len(points)), points) / 20), np.float32)
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """A number between ``low`` and ``high`` whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -68,13 +69,13 @@ def _played(waveform: Array, pitches: Array, rate: int) -> Array:
 def _music(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
     """A few instruments that play random notes of one scale, and perhaps a drum."""
     length, beat = _LOOP_SECONDS * rate, int(rng.uniform(0.12, 0.4) * rate)
-    key, scale, tune = _log_uniform(rng, 50, 100), np.array([0, 2, 4, 5, 7, 9, 11, 12]), np.zeros(length, np.float32)
+    key, scale, tune = log_uniform(rng, 50, 100), np.array([0, 2, 4, 5, 7, 9, 11, 12]), np.zeros(length, np.float32)
     for _ in range(rng.integers(2, 6)):
         lowest, note = key * 2 ** int(rng.integers(4)), beat * int(rng.choice([1, 1, 2, 4]))
         pitches = lowest * 2 ** (rng.choice(scale, length // note + 1) / 12)
         seconds = np.arange(note, dtype=np.float32) / rate
         vibrato = 1 + rng.uniform(0, 0.01) * np.sin(2 * np.pi * rng.uniform(4, 7) * seconds)
-        envelope = np.minimum(seconds / _log_uniform(rng, 0.003, 0.08), 1) * np.exp(-seconds * rng.uniform(0, 12))
+        envelope = np.minimum(seconds / log_uniform(rng, 0.003, 0.08), 1) * np.exp(-seconds * rng.uniform(0, 12))
         tone = _played(_waveform(rate, 2 * lowest, rng), np.outer(pitches, vibrato).ravel(), rate)
         tune += (tone.reshape(-1, note) * envelope).ravel()[:length] * rng.uniform(0.3, 1)
     if rng.random() < 0.6:
@@ -85,7 +86,7 @@ def _music(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
 
 def _events(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
     """One source that sounds again and again: knocks and clatter, or gliding calls and squeaks."""
-    length, typical, pitch = _LOOP_SECONDS * rate, _log_uniform(rng, 0.04, 0.8), _log_uniform(rng, 150, 1200)
+    length, typical, pitch = _LOOP_SECONDS * rate, log_uniform(rng, 0.04, 0.8), log_uniform(rng, 150, 1200)
     noise, waveform = _coloured_noise(2 * rate, rate, rng, 10), _waveform(rate, 1.5 * pitch, rng)
     pitched, glide, decay = rng.random(), rng.normal(0, 0.3), rng.uniform(0, 6)
     sound = np.zeros(length, np.float32)
@@ -102,7 +103,7 @@ def _echo(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
     """A hall or a far microphone, where the reverberation may be louder than the direct sound."""
     from scipy import fft
 
-    length = int(_log_uniform(rng, 0.3, 2.5) * rate)
+    length = int(log_uniform(rng, 0.3, 2.5) * rate)
     response = _coloured_noise(length, rate, rng, 3) * 1000 ** -np.linspace(0, 1, length, dtype=np.float32)
     response *= 10 ** (rng.uniform(-6, 14) / 20) / np.linalg.norm(response)
     response[0] = 1
@@ -112,7 +113,7 @@ def _echo(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
 
 def _clipping(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
     """An overdriven input, which limits softly or hard."""
-    driven = samples * _log_uniform(rng, 0.4, 5)
+    driven = samples * log_uniform(rng, 0.4, 5)
     return np.asarray(np.tanh(driven) if rng.random() < 0.4 else np.clip(driven, -1, 1))
 
 
@@ -128,7 +129,7 @@ def _gating(samples: Array, rate: int, rng: Generator, own: Generator) -> Array:
     if rng.random() < 0.25:
         levels = levels.mean(axis=1, keepdims=True)
     usual = ndimage.uniform_filter1d(levels, int(rng.uniform(0.5, 6) * rate / hop), axis=0)
-    passed = (levels > _log_uniform(rng, 0.2, 2.5) * usual).astype(np.float32)
+    passed = (levels > log_uniform(rng, 0.2, 2.5) * usual).astype(np.float32)
     passed = ndimage.uniform_filter(passed, (int(rng.integers(1, 6)), int(rng.integers(1, 16))))
     frames = fft.irfft(spectra * (passed + 10 ** (-rng.uniform(12, 50) / 20))) * window
     return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)])

@@ -86,6 +86,9 @@ class SpeechLikeness(Settings):
             raise ValueError(f"each hidden unit needs {cues + 1} weights, and the output one for each unit and a bias")
         return self
 
+    def __hash__(self) -> int:
+        return hash(self.output)  # every cut asks, and all the weights are slow
+
     def speech_frames(self, power: Array, sound: Array, bin_hertz: float) -> Array:
         """Keep the frames of ``sound`` that are like speech.
 

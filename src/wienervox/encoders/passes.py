@@ -80,9 +80,10 @@ def _add_cut(cuts: Cuts, cut: int, pieces: Iterator[Piece], job: _Pass, adders: 
 def _encode_shard(cuts: Cuts, job: _Pass) -> tuple[list[Store], Array, Problems]:
     """A store for each encoder, the cuts' frames of speech, and their problems. Finished work is not done again."""
     work, encoders = job.work, job.encoders
-    key = make_key("index", cuts.stamp(), [encoder.key for encoder in encoders]) if work else ""
+    key = make_key("index", cuts.stamp(), [encoder.key for encoder in encoders], work.coarse) if work else ""
     files = [
-        FileShard(work, make_key(each.gives, key, number)) if work else None for number, each in enumerate(encoders)
+        FileShard(work, make_key(each.gives, key, number), work.coarse and each.gives != "vectors") if work else None
+        for number, each in enumerate(encoders)
     ]
     index, writers = work and work.load_json(key), []
     if not index or not all(

@@ -110,6 +110,9 @@ class SpeechDetector(Settings):
 
     likeness: SpeechLikeness | None = Field(default_factory=SpeechLikeness)  # None keeps what is unlike speech
 
+    def __hash__(self) -> int:
+        return hash((self.rise, self.surely_music))  # every cut asks dozens of times, and all the fields are slow
+
     def voice_frames(self, samples: Array, power: Array, rate: int, *, keep_music: bool = False) -> Array:
         """Find the frames that hold speech.
 

@@ -16,6 +16,7 @@ from wienervox.runtime.parallel import for_slices, stop_if_abandoned
 from wienervox.storage.work import Work, make_key
 
 _PIECE = 16384  # records read at once from a cut that has many, such as the frames of an hour
+_FEWEST_COARSE = 16  # numbers in an array of a record. Smaller ones are measures, which need all their digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +33,45 @@ class MemoryShard:
 
 @dataclass(frozen=True)
 class FileShard:
-    """Records in the work folder, as a file of bare float32 for each shape of the layout."""
+    """Records in the work folder, as a file of bare numbers for each shape of the layout.
+
+    They are float32. If the shard is ``coarse``, large arrays keep only the upper half of each number (bfloat16), which
+    is within 0.4 % of it, and unlike float16 cannot overflow.
+    """
 
     work: Work
     key: str
+    coarse: bool = False
+
+    def _is_halved(self, shape: tuple[int, ...]) -> bool:
+        return self.coarse and math.prod(shape) >= _FEWEST_COARSE
+
+    def packed(self, records: Array) -> Array:
+        """Contiguous float32 ``records`` as their file holds them."""
+        if not self._is_halved(records.shape[1:]):
+            return records
+        return np.asarray((records.view(np.uint32) + (1 << 15)) >> 16, np.uint16)
 
     def copy(self, records: Array, targets: Mapping[int, Array], places: Array) -> None:
         """As for a ``MemoryShard``. Records that are consecutive on both sides are read together."""
         stop_if_abandoned()
         breaks = (np.flatnonzero((np.diff(records) != 1) | (np.diff(places) != 1)) + 1).tolist()
         for number, target in targets.items():
+            halved = self._is_halved(target.shape[1:])
             with self.work.reading(self.key, f"f{number}") as file:
                 for first, stop in pairwise([0, *breaks, len(records)]):
-                    file.seek(int(records[first]) * target[0].nbytes)
-                    if file.readinto(run := target[places[first] :][: stop - first].data) != run.nbytes:
+                    run = target[places[first] :][: stop - first]
+                    stored = np.empty(run.shape, np.uint16) if halved else run
+                    file.seek(int(records[first]) * stored[0].nbytes)
+                    if file.readinto(stored.data) != stored.nbytes:
                         raise EOFError
+                    if halved:
+                        np.left_shift(stored, 16, out=run.view(np.uint32), dtype=np.uint32)
 
     def holds(self, records: int, layout: Layout) -> bool:
         """Whether the files are there, with that many ``records``. A power cut can leave them short."""
         sizes = [self.work.bytes_in(self.key, f"f{number}") for number in range(len(layout))]
-        return sizes == [4 * records * math.prod(shape) for shape in layout]
+        return sizes == [(2 if self._is_halved(shape) else 4) * records * math.prod(shape) for shape in layout]
 
 
 class ShardWriter:
@@ -60,8 +80,8 @@ class ShardWriter:
     ``places`` (cuts, 2) gets each cut's first record and number of records.
     """
 
-    def __init__(self, layout: Layout, cuts: int, files: Sequence[BinaryIO]) -> None:
-        self.places, self._written, self._files = np.zeros((cuts, 2), np.int64), 0, files
+    def __init__(self, layout: Layout, cuts: int, shard: FileShard | None, files: Sequence[BinaryIO]) -> None:
+        self.places, self._written, self._shard, self._files = np.zeros((cuts, 2), np.int64), 0, shard, files
         self._held = [[np.empty((0, *shape), np.float32)] for shape in layout]
 
     def write(self, cut: int, records: Sequence[Array]) -> None:
@@ -71,10 +91,10 @@ class ShardWriter:
         self.places[cut, 1] += len(records[0])
         self._written += len(records[0])
         for number, array in enumerate(np.ascontiguousarray(each, np.float32) for each in records):
-            if not self._files:
+            if self._shard is None:
                 self._held[number].append(array)
             else:
-                self._files[number].write(array.data)
+                self._files[number].write(self._shard.packed(array).data)
 
     def in_memory(self) -> MemoryShard:
         """What was written, if it went to no file."""
@@ -87,7 +107,7 @@ def writing_shard(layout: Layout, cuts: int, shard: FileShard | None) -> Iterato
     with ExitStack() as stack:
         writing = [] if shard is None else [shard.work.writing(shard.key, f"f{n}") for n in range(len(layout))]
         files = list(map(stack.enter_context, writing))
-        yield ShardWriter(layout, cuts, files)
+        yield ShardWriter(layout, cuts, shard, files)
 
 
 @dataclass(frozen=True, eq=False)

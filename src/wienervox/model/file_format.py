@@ -31,7 +31,8 @@ from wienervox.model.model import Model
 from wienervox.model.quality import AudioQuality
 from wienervox.scoring.familiarity import Familiarity
 from wienervox.scoring.gated import GatedCalibration, GateShape
-from wienervox.scoring.guarded import GuardedCalibration
+from wienervox.scoring.guarded import Guard, GuardedCalibration
+from wienervox.scoring.perceptron import Perceptron
 from wienervox.scoring.supervectors import ChannelModels, ChannelTests
 from wienervox.scoring.vectors import Plda, Projection
 from wienervox.settings_base import Settings
@@ -79,12 +80,11 @@ PARTS: dict[str, tuple[type, str]] = {
     "familiarity": (Familiarity, "trend whitening shortest longest"),
     "guarded-calibration": (
         GuardedCalibration,
-        "theta situations centre branch_weights own_centre bounds false_accepts fallback shared_prior linear_up_to "
-        "half_reliable shortness_decay usual_shortness regain_from regain regain_decay regain_length short_credit "
-        "short_seconds shared_credit likely trusted_alignment untrusted_alignment trusted_distance untrusted_distance "
-        "ranking_credit ranking_centre ranking_scale ordered order_credit order_from order_scale order_floor weak "
-        "order_alignments",
+        "centre branch_weights usual_likeness bounds false_accepts trusting guard fallback linear_up_to half_reliable "
+        "half_trusted trusted_distance untrusted_distance ranking_credit ranking_centre ranking_scale",
     ),
+    "guard": (Guard, "wary by_score agreeing score_share short_seconds misleading forgiven_doubt forgiven_alignment"),
+    "perceptron": (Perceptron, "hidden output direct"),
     "channel-measures": (ChannelMeasures, "measures"),
     "channel-measure": (ChannelMeasure, "encoder channel metric detector half_short_frames"),
     "gated-calibration": (GatedCalibration, "theta centre bounds false_accepts shape"),

@@ -45,9 +45,11 @@ class Work:
     """A folder of files that are each whole or absent. Workers on other machines are sent this, not arrays.
 
     Nothing that it returns keeps a file open or mapped, since Windows could not then remove that file.
+    If it is ``coarse``, frames and statistics are kept there in half precision.
     """
 
     folder: Path
+    coarse: bool = False
 
     def path(self, key: str, suffix: str) -> Path:
         """Where the file with that key lies."""

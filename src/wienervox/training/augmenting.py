@@ -8,11 +8,11 @@ from wienervox.audio.nuisances import WITH_SPEECH
 from wienervox.training.data import NONE, Augmentation, Labels, in_turns
 from wienervox.training.folds import HeldOut
 
-_FEWEST, _USUAL = 400, 1400  # cuts through a channel of their own. A large corpus gets a quarter of its size
-_FEWEST_SHARED, _MOST_SHARED = 80, 200  # channels that several held-out speakers share: a few of each kind at least
-_SPEAKERS_IN_CHANNEL = 4
+_FEWEST, _USUAL = 400, 1100  # cuts through a channel of their own. A large corpus gets a quarter of its size
+_FEWEST_SHARED, _MOST_SHARED = 96, 240  # channels that several held-out speakers share: a few of each kind at least
+_SPEAKERS_IN_CHANNEL = 3
 _OTHERS = 7  # cuts whose speech one channel can add, which is as many as babble has
-_ALONE_SECONDS, _SHARED_SECONDS = (2.5, 16.0), (4.0, 20.0)  # the ranges of lengths through a channel
+_ALONE_SECONDS, _SHARED_SECONDS = (2.5, 16.0), (2.5, 20.0)  # the ranges of lengths through a channel
 _SHORTEST, _LONGEST_SHORT = 1.0, 8.0  # and of the shortened cuts, from which calibration learns what duration does
 
 

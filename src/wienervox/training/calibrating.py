@@ -23,7 +23,7 @@ from wienervox.runtime.parallel import slices
 from wienervox.scoring.guarded import GuardedCalibration
 from wienervox.storage.work import Work
 from wienervox.training.data import TrainingData
-from wienervox.training.folds import PLAIN, SEVERAL, SHARES, SHORT, SITUATIONS, HeldOut, TrialLabels, fold_trials
+from wienervox.training.folds import PLAIN, SEVERAL, SHARED_STEADY, SHARES, SHORT, HeldOut, TrialLabels, fold_trials
 from wienervox.training.schedule import fold_name
 
 _SAME_SESSION = 0.65  # on read speech, another session's target scores about this share of a same-session one's
@@ -113,10 +113,10 @@ def score_folds(
 def _as_if_cross_session(trials: ScoredTrials) -> ScoredTrials:
     """Targets that may share a session, moved toward the non-targets of their kind, since a session flatters them."""
     labels = trials.labels
-    pairs = replace(trials.pairs, scores=trials.pairs.scores.copy(), part_scores=trials.pairs.part_scores.copy())
+    pairs = trials.pairs[np.arange(len(trials))]  # a copy
     for kind in np.unique(labels.kinds[~labels.targets]):
         own = labels.kinds == kind
-        for scores in (pairs.scores, pairs.part_scores):
+        for scores in (pairs.scores, pairs.part_scores, *pairs.channel_likeness):
             centre, moved = scores[own & ~labels.targets].mean(axis=0), own & labels.targets & ~labels.cross_session
             scores[moved] = centre + _SAME_SESSION * (scores[moved] - centre)
     return replace(trials, pairs=pairs)
@@ -129,10 +129,9 @@ def _fit(quality: AudioQuality, trials: ScoredTrials) -> GuardedCalibration:
         np.minimum(np.unique(pairs[ordinary & own], return_counts=True)[1], most).sum()
         for own, most in ((labels.targets, _TRIALS_A_SPEAKER), (~labels.targets, _TRIALS_A_PAIR))
     ]
-    weights, situations = SHARES[labels.kinds] / np.bincount(cells)[cells], SITUATIONS[labels.kinds]
+    weights, shared = SHARES[labels.kinds] / np.bincount(cells)[cells], labels.kinds >= SHARED_STEADY
     measures, worth = quality.measures(trials.pairs), np.array(support, np.float64)
-    ordered = quality.levels is not None and quality.fallback is None  # UBM systems on audio, with no network
-    return GuardedCalibration.fit(measures, labels.targets, situations, weights, ordinary, worth, ordered)
+    return GuardedCalibration.fit(measures, labels.targets, shared, weights, ordinary, worth)
 
 
 def _has_both(trials: ScoredTrials) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from wienervox.arrays import Array, Rows, join, parts_of
-from wienervox.audio.augmentation import has_second_voice
+from wienervox.audio.augmentation import has_other_voice
 from wienervox.corpus.corpus import Corpus
 from wienervox.encoders.base import AnyEncoder
 from wienervox.encoders.encoded import GENDERS, Encoded
@@ -40,8 +40,8 @@ class Labels(Rows):
 
     @property
     def trainable(self) -> Array:
-        """A mask of the cuts to train on. Shortened cuts, and those with a second voice, are only for calibration."""
-        alone = [channel != NONE and not has_second_voice(channel) for channel in self.channels.tolist()]
+        """A mask of the cuts to train on. Shortened cuts, and those with another voice, are only for calibration."""
+        alone = [channel != NONE and not has_other_voice(channel) for channel in self.channels.tolist()]
         return np.asarray(self.original | alone)
 
     @property
@@ -89,6 +89,14 @@ class Augmentation(Rows):
     others: Array
 
 
+def is_coarse(encoders: Sequence[AnyEncoder]) -> bool:
+    """Whether training keeps its frames and statistics in half precision.
+
+    It does for a fusion of front ends, which has several times as many. A system by itself stays exact, as a baseline.
+    """
+    return sum(encoder.gives == "frames" for encoder in encoders) > 1
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     """The usable cuts of ``corpus``, followed by any augmented ones.
@@ -114,6 +122,7 @@ class TrainingData:
     @classmethod
     def load(cls, corpus: Corpus, encoders: Sequence[AnyEncoder], work: Work) -> Self:
         """Encode ``corpus``. Unusable cuts are listed and left out, and too many of them are a ``TrainingError``."""
+        work = replace(work, coarse=is_coarse(encoders))
         signing = [Signatures(encoders[0].front_end)] * bool(corpus.sources)
         cuts, problems = encode_corpus(corpus, [*encoders, *signing], work, "Features")
         data = cls(corpus, label_cuts(corpus), encoders, cuts, signatures_of(cuts, encoders[0]), work, {})

@@ -6,11 +6,12 @@ import numpy as np
 
 from wienervox.arrays import Array
 from wienervox.encoders.base import AnyEncoder
+from wienervox.encoders.measured import PARTS
 from wienervox.encoders.ubm_statistics import cuts_in_memory
 from wienervox.model.needs import Needs, check_memory, posterior_numbers, total_frames
 from wienervox.runtime.parallel import job_count
 from wienervox.subspace.posterior import cuts_per_block
-from wienervox.training.data import NONE, Labels
+from wienervox.training.data import NONE, Labels, is_coarse
 from wienervox.training.plan import Plan
 from wienervox.training.settings import TrainingSettings
 from wienervox.training.sizes import choose_gaussians, choose_ranks
@@ -52,8 +53,9 @@ def estimate_needs(
     sample = min(frames / genders, gaussians * settings.ubm.frames_per_gaussian)
     shape, supervectors = (gaussians, max(dimensions)), gaussians * sum(dimensions)
 
-    on_disk = stored + ubms * sample * sum(dimensions)
-    on_disk += (ubms * cuts + scored_cuts) * (supervectors + gaussians * len(dimensions))
+    on_disk = stored + (ubms * cuts + scored_cuts) * (supervectors + gaussians * len(dimensions))
+    on_disk += plan.calibrated * len(seconds) * PARTS * gaussians * dimensions[0]
+    on_disk = on_disk / (2 if is_coarse(encoders) else 1) + ubms * sample * sum(dimensions)
     on_disk += (genders * plan.fits + 1) * supervectors * all_ranks
 
     normalized = any(recipe.normalization != "none" and not recipe.on_vectors for recipe, _ in plan.layout)

@@ -9,7 +9,6 @@ from wienervox.audio.augmentation import channel_kind
 from wienervox.metrics.balance import balanced_trials
 from wienervox.model.groups import Groups
 from wienervox.model.trial_blocks import TrialPlan
-from wienervox.scoring.guarded import INSERTED, INTERMITTENT, ORDINARY, STEADY
 from wienervox.training.data import NONE, Labels, in_turns
 
 FEWEST_SPEAKERS = 6  # with two cuts or more
@@ -20,10 +19,9 @@ _MODELS_OF_SEVERAL, _MOST_ENROLLED = 150, 8  # in one fold, and the cuts of each
 _MOST_TRIALS = 3000  # targets, and non-targets, of one kind in one fold
 
 # The kinds of trial. In the last three both sides share a simulated channel, which is steady, adds another person's
-# words, or comes and goes. Each kind has its share of the calibration, and the situation that it stands for.
+# words, or comes and goes. Each kind has its share of the calibration.
 PLAIN, SHORT, SEVERAL, ONE_DEGRADED, BOTH_DEGRADED, SHARED_STEADY, SHARED_INSERTED, SHARED_INTERMITTENT = range(8)
-SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.2, 0.07, 0.07])
-SITUATIONS = np.array([ORDINARY] * 5 + [STEADY, INSERTED, INTERMITTENT])
+SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.26, 0.04, 0.04])
 _SHARED_KINDS = dict.fromkeys(("prompt", "turns"), SHARED_INSERTED) | dict.fromkeys(
     ("events", "talker"), SHARED_INTERMITTENT
 )

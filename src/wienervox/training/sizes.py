@@ -25,12 +25,10 @@ _NARROW: dict[str, Any] = {"rate": 8000}
 _VARIANTS: dict[int, tuple[dict[str, Any], ...]] = {
     16000: (
         {"scale": "linear", "normalization": "mean", "masking": 35},
-        {"masking": 15, "cepstra": 26},
-        {"low": 60, "high": 4200, "filters": 30, "cepstra": 20, "masking": 20},
+        {"low": 60, "high": 4000, "filters": 30, "cepstra": 20, "masking": 17},
     ),
     8000: (
         {"cepstra": 14, "normalization": "mean", "window": 0.02},
-        {"masking": 15},
         {"scale": "linear", "window": 0.032, "filters": 40, "cepstra": 24, "delta_reach": 2},
     ),
 }

@@ -18,7 +18,8 @@ _SPEAKERS_IN_SHARD = 32
 
 def _sum_shard(groups: Groups, shared: tuple[EncodedRows[Statistics], Work, str]) -> Store:
     source, work, key = shared
-    layout, shard = source.store.layout[:2], FileShard(work, make_key("sums", key, groups.members, groups.sizes))
+    layout = source.store.layout[:2]
+    shard = FileShard(work, make_key("sums", key, groups.members, groups.sizes), work.coarse)
     if not shard.holds(len(groups), layout):
         total, owners = Statistics.zeros(len(groups), *layout[1]), np.repeat(np.arange(len(groups)), groups.sizes)
         for part in slices(len(owners), cuts_in_memory(layout[1])):

@@ -48,8 +48,7 @@ def _score(model: Model, models: Side, tests: Side, model_rows: Array, test_rows
     if not isinstance(guards := model.calibration, GuardedCalibration):
         return Scored(scores.mean(axis=1), *np.zeros((3, len(scores))))
     measures = cast(TrialMeasures, model.measures(models, tests, model_rows, test_rows, scores))
-    fused = (scores - guards.centre[0]) / guards.centre[1] @ guards.branch_weights
-    return Scored(fused, guards(measures), measures.distance, measures.alignment)
+    return Scored(guards.fused(scores), guards(measures), measures.distance, measures.alignment)
 
 
 def score_plan(model: Model, cuts: Encoded, plan: TrialPlan) -> Scored:
