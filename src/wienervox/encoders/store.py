@@ -154,6 +154,12 @@ class Store:
         used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
         return replace(self, shards=tuple(self.shards[shard] for shard in used), places=places)
 
+    def discard(self) -> None:
+        """Remove its files from the work folder. A pass that asks for them again makes them anew."""
+        for shard in self.shards:
+            if isinstance(shard, FileShard):
+                shard.work.discard(shard.key, [f"f{number}" for number in range(len(self.layout))])
+
     def read(self, rows: slice | Array) -> list[Array]:
         """The records of those cuts, one after another: an array (records, ...) for each shape of the layout."""
         return self._read(self.places[rows])

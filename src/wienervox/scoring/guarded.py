@@ -30,7 +30,7 @@ REASONS = ("", "narrow_band", "unfamiliar_audio", "parts_disagree", "shared_soun
 
 # These only steer the fit: what they lead to is in a calibration's fields.
 _TRUSTING_UNITS, _TRUSTING_DECAY = 4, 2e-3
-_WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 3e-4, 3
+_WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 3e-4, 4
 _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the decays grow in proportion
 _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count alike, and a far better one leads
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
@@ -156,6 +156,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         In deviations. A nuisance can lift a stranger by twenty, so scores beyond this count logarithmically.
     half_reliable
         The seconds of speech at which half of a score's variance is chance.
+    score_growth
+        A true pair's score grows with about this power of the test's length, so its parts score that much less.
     half_trusted
         The alignment at which the ratio has half given way to the fallback. Familiar pairs lie near 0, and another
         band of audio near 12.
@@ -176,6 +178,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     fallback: "GuardedCalibration | None" = None
     linear_up_to: float = 7.0
     half_reliable: float = 3.0
+    score_growth: float = 1 / 3
     half_trusted: float = 4.5
     trusted_distance: float = 2.5
     untrusted_distance: float = 12.0
@@ -241,18 +244,19 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         return np.asarray(2 * np.arcsinh(deviations / self.linear_up_to))
 
     def _inputs(self, trials: TrialMeasures) -> _Inputs:
-        deviations = self.fused(trials.scores)
-        fused, parts = self._compressed(deviations), (trials.part_scores - self.centre[0, 0]) / self.centre[1, 0]
-        shortness = sum(1 / (1 + each / self.half_reliable) for each in (trials.enrolled_seconds, trials.test_seconds))
-        branches = self._compressed((trials.scores - self.centre[0]) / self.centre[1]) - fused[:, None]
-        common, weakest_part = np.column_stack([fused, shortness, 1 - 1 / trials.cuts, branches]), parts.min(axis=1)
+        deviations, each = self.fused(trials.scores), (trials.scores - self.centre[0]) / self.centre[1]
+        shortness = sum(1 / (1 + side / self.half_reliable) for side in (trials.enrolled_seconds, trials.test_seconds))
+        fused, branches = self._compressed(deviations), self._compressed(each)
+        common = np.column_stack([fused, shortness, 1 - 1 / trials.cuts, branches - fused[:, None]])
+        parts = np.sort(trials.part_scores - self.centre[0, 0], axis=1) / self.centre[1, 0]
+        other_parts = parts[:, : max(parts.shape[1] - 1, 1)].mean(axis=1)  # all but the one that matches best
         mismatched = (1 - 1 / np.maximum(trials.distance, 1)) / (1 + np.maximum(trials.alignment, 0))
         signs = [
             np.arcsinh(trials.alignment),
             np.log(trials.distance + 1e-3),
             _likeness(trials) - self.usual_likeness,
-            np.arcsinh((parts.mean(axis=1) - weakest_part) / 2),
-            fused - self._compressed(weakest_part),
+            np.arcsinh((parts[:, -1] - other_parts) / 2),
+            branches[:, 0] - self._compressed(other_parts * parts.shape[1] ** self.score_growth),
         ]
         return _Inputs(
             np.column_stack([common, mismatched]), np.column_stack([common, *signs]), np.arcsinh(deviations)[:, None]

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import BufferedReader
@@ -119,9 +119,9 @@ class Work:
             return json.loads(self.path(key, "json").read_text())
         return None
 
-    def discard(self, key: str) -> None:
-        """Remove the array and the value under ``key``."""
-        for suffix in ("npy", "json"):
+    def discard(self, key: str, suffixes: Sequence[str] = ("npy", "json")) -> None:
+        """Remove the files under ``key``, which by default are an array and a value."""
+        for suffix in suffixes:
             _remove(self.path(key, suffix))
 
     def size(self) -> int:

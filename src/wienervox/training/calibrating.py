@@ -89,9 +89,11 @@ def score_labelled(model: Model, cuts: Encoded, plan: TrialPlan, labels: TrialLa
 
     needed = np.union1d(plan.models.members, plan.test_rows)  # only these are split in parts
     own = plan.renumbered(np.searchsorted(needed, np.arange(len(cuts))))
-    cuts = encode_further(cuts.select(needed), model.test_encoders, work)
+    tested = encode_further(cuts.select(needed), model.test_encoders, work)
     with stage("calibration"):
-        blocks, pairs = zip(*map_trials(measure, model, cuts, own), strict=True)
+        blocks, pairs = zip(*map_trials(measure, model, tested, own), strict=True)
+    for key in tested.stores.keys() - cuts.stores.keys():  # the parts, which are large and serve only here
+        tested.stores[key].discard()
     return ScoredTrials(join(pairs), labels[join(blocks)], plan.test_rows[join(blocks)])
 
 

@@ -21,7 +21,7 @@ _MOST_TRIALS = 3000  # targets, and non-targets, of one kind in one fold
 # The kinds of trial. In the last three both sides share a simulated channel, which is steady, adds another person's
 # words, or comes and goes. Each kind has its share of the calibration.
 PLAIN, SHORT, SEVERAL, ONE_DEGRADED, BOTH_DEGRADED, SHARED_STEADY, SHARED_INSERTED, SHARED_INTERMITTENT = range(8)
-SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.26, 0.04, 0.04])
+SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.24, 0.05, 0.05])
 _SHARED_KINDS = dict.fromkeys(("prompt", "turns"), SHARED_INSERTED) | dict.fromkeys(
     ("events", "talker"), SHARED_INTERMITTENT
 )

@@ -1,6 +1,6 @@
 """Growing a UBM by splitting and EM, on a sample of the frames."""
 
-from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -54,8 +54,16 @@ def _zero(shared: _Shared) -> gmm.Moments:
     return gmm.Moments.zero(shared[0])
 
 
+def _unpacked(kept: Array, beam: float) -> gmm.Mixture:
+    means, variances = np.split(kept[:, 1:], 2, axis=1)
+    return gmm.Mixture(kept[:, 0].copy(), means.copy(), variances.copy(), beam)
+
+
 def train_ubm(frames: Store, work: Work, gaussians: int, settings: UbmSettings, seed: int) -> gmm.Mixture:
     """A UBM of that many ``gaussians``. It goes on from the last pass kept in the work folder."""
+    finished = make_key("ubm", frames.key, gaussians, settings, seed)
+    if (kept := work.load_array(finished)) is not None:
+        return _unpacked(kept, settings.beam)
     with stage("UBM"):
         sample_key = _store_sample(frames, work, gaussians * settings.frames_per_gaussian, seed)
         sample = work.require_array(sample_key)
@@ -78,6 +86,8 @@ def train_ubm(frames: Store, work: Work, gaussians: int, settings: UbmSettings, 
                 work.save_array(key, kept := np.column_stack([mixture.weights, mixture.means, mixture.variances]))
             if step:
                 work.discard(keys[step - 1])
-            means, variances = np.split(kept[:, 1:], 2, axis=1)
-            mixture = replace(mixture, weights=kept[:, 0].copy(), means=means.copy(), variances=variances.copy())
+            mixture = _unpacked(kept, settings.beam)
+        work.save_array(finished, cast(Array, kept))
+        for key in (sample_key, keys[-1]):
+            work.discard(key)
         return mixture
