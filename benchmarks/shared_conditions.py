@@ -111,14 +111,23 @@ def played_at(speed, samples, around):
     return soxr.resample(samples, speed * around.rate, around.rate)[: len(samples)]
 
 
+def _in_grains(samples, length, pace, rate):
+    """``length`` samples from grains of 40 ms, which are taken from ``samples`` at that ``pace``."""
+    hop = rate // 50
+    padded, window, joined = (
+        np.pad(samples, (0, 3 * hop)),
+        signal.get_window("hann", 2 * hop),
+        np.zeros(length + 2 * hop),
+    )
+    for start in range(0, length, hop):
+        joined[start:][: 2 * hop] += padded[int(start * pace) :][: 2 * hop] * window
+    return joined[:length]
+
+
 def pitch_shifted(samples, around):
-    """Three semitones up at the same tempo: grains of 40 ms of a faster copy, put back where they began."""
-    factor, hop = 2 ** (3 / 12), around.rate // 50
-    faster, window = np.pad(played_at(factor, samples, around), (0, 2 * hop)), signal.get_window("hann", 2 * hop)
-    shifted = np.zeros(len(samples) + 2 * hop)
-    for start in range(0, len(samples), hop):
-        shifted[start:][: 2 * hop] += faster[int(start / factor) :][: 2 * hop] * window
-    return shifted[: len(samples)]
+    """Three semitones up at the same tempo: grains of a faster copy, put back where they began."""
+    factor = 2 ** (3 / 12)
+    return _in_grains(played_at(factor, samples, around), len(samples), 1 / factor, around.rate)
 
 
 def aliased(samples, around):
@@ -154,11 +163,35 @@ def compressed(samples, around):
     return samples / np.sqrt(power + 1e-3 * samples.var())
 
 
+def lost_packets(samples, around):
+    """An eighth of the 20 ms packets are lost, and each is replaced by the one before it."""
+    size = around.rate // 50
+    packets = samples[: len(samples) // size * size].reshape(-1, size)
+    return packets[np.maximum.accumulate(np.arange(len(packets)) * (around.rng.random(len(packets)) > 1 / 8))].ravel()
+
+
+def fluttering(samples, around):
+    """A tape whose speed swings by 4 % six times a second."""
+    times, turn = np.arange(len(samples)), 2 * np.pi * 6 / around.rate
+    return np.interp(times + 0.04 / turn * np.sin(turn * times), times, samples)
+
+
+def loudspeaker(samples, around):
+    """A small, overdriven loudspeaker with two resonances."""
+    rung = sum(signal.lfilter(*signal.iirpeak(hertz, 4, around.rate), samples) for hertz in (900, 2600))
+    return np.tanh(rung / (3 * rung.std()) + 0.3) - np.tanh(0.3)
+
+
+def drawn_out(samples, around):
+    """Half as long again at the same pitch, from grains of 40 ms."""
+    return _in_grains(samples, 3 * len(samples) // 2, 2 / 3, around.rate)
+
+
 NO_VOICE = "no-voice"  # has no function: its cuts are the files of the sounds' noise/ folder
-# The conditions, by the part of wienervox that was designed against their kind. The default model has no network, so
-# it never saw the second group. Its training simulates the first, and a network's that of audio/distortions.py too.
+# The conditions, by what the design knew of them. Training simulates the kinds of the first group. The second was never
+# simulated, but its results were in view while the calibration was designed. The third was first run after that.
 BY_DESIGN = {
-    "every model": {
+    "simulated": {
         "plain": lambda samples, around: samples,
         "prompt": prompt,
         "agent": agent,
@@ -170,8 +203,6 @@ BY_DESIGN = {
         "denoised": denoised,
         "clipped": clipped,
         NO_VOICE: None,
-    },
-    "only the network's guard": {
         "half-speed": partial(played_at, 0.5),
         "double-speed": partial(played_at, 2),
         "pitch-shifted": pitch_shifted,
@@ -180,10 +211,16 @@ BY_DESIGN = {
         "whispered": whispered,
         "4-bit": four_bits,
     },
-    "never": {
+    "in view": {
         "comb-filtered": comb_filtered,
         "compressed": compressed,
         "backwards": lambda samples, around: samples[::-1],
+    },
+    "never": {
+        "lost-packets": lost_packets,
+        "fluttering": fluttering,
+        "loudspeaker": loudspeaker,
+        "drawn-out": drawn_out,
     },
 }
 NEED_VOICES, NEED_SOUNDS = {"prompt", "agent", "babble", "talker"}, {"music", "dogs", "room", NO_VOICE}

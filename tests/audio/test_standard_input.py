@@ -27,7 +27,7 @@ def piped(path, *words):
 
 
 def test_it_may_be_named_twice_with_channels_and_spans(call, capsys):
-    result = json.loads(piped(call, "verify", MODEL, "/dev/stdin:B@0-4", "--against=-:B@4-", "--json"))
+    result = json.loads(piped(call, "verify", MODEL, "-:B@0-4", "--against", "-:B@4-", "--json"))
     assert main(["verify", str(MODEL), f"{call}:B@0-4", "--against", f"{call}:B@4-", "--json"]) == 0
     assert result["llr"] == pytest.approx(json.loads(capsys.readouterr().out)["llr"], abs=1e-3)
 

@@ -100,11 +100,13 @@ def test_calibration_targets_cross_sessions_and_strangers_share_a_gender(voices)
     assert not hold_out(replace(labels, sessions=np.full(len(labels), NONE)), 2, seed=0).cross_session
 
 
-def test_without_sessions_the_ratios_are_smaller(voices, caplog):
+def test_without_sessions_the_ratios_are_smaller(voices, caplog, monkeypatch):
     corpus = wienervox.read_corpus(voices[0])
     bare = replace(corpus, cuts=tuple(replace(cut, session=None) for cut in corpus.cuts))
-    known, unknown = (wienervox.train(each, config=QUICK).score(*voices[1:]) for each in (corpus, bare))
-    assert "smaller ratios" in caplog.text and np.abs(unknown.scores).mean() < np.abs(known.scores).mean()
+    cautious = wienervox.train(bare, config=QUICK).score(*voices[1:])
+    monkeypatch.setattr("wienervox.training.calibrating._SAME_SESSION", 1.0)
+    credulous = wienervox.train(bare, config=QUICK).score(*voices[1:])
+    assert "smaller ratios" in caplog.text and np.abs(cautious.scores).mean() < np.abs(credulous.scores).mean()
 
 
 @pytest.mark.parametrize("with_trials", [False, True])

@@ -88,6 +88,6 @@ def test_the_starter_tells_real_voices_apart_and_is_not_fooled_by_a_wrong_speed(
         np.concatenate([*read_pieces(cut.source, 16000, 10)])[:160_000] for cut in (first, again, other)
     )
     assert starter.verify(again, against=first, rate=16000).llr > 2
-    assert starter.verify(other, against=first, rate=16000).decision == "different"
+    assert starter.verify(other, against=first, rate=16000).llr < -1.5
     slowed = starter.verify(other, against=first, rate=8000)
     assert slowed.decision == "inconclusive" and abs(slowed.llr) < 1 and "held back" in slowed.notes[-1]

@@ -6,6 +6,7 @@ Command modules import the library inside their functions, so that ``--help`` st
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -23,9 +24,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     from wienervox.cli.app import app
 
+    # Standard input with a channel or a span, as in -:B, would be taken for an option.
+    words = [re.sub(r"^-(?=[:@])", "/dev/stdin", word) for word in (sys.argv[1:] if arguments is None else arguments)]
+
     try:
         with show_progress():
-            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+            app(words, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         print(f"error: {error}\nTry 'wienervox --help'.", file=sys.stderr)
         return 2

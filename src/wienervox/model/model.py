@@ -78,6 +78,11 @@ class Model:
         """The part of a model by gender that scores the speakers of one ``gender``."""
         return replace(self, branches=tuple(branch for branch in self.branches if branch.gender == gender))
 
+    @property
+    def of_one_gender(self) -> Self:
+        """A model by gender for the first of them, which has the same systems as the other; any other model whole."""
+        return self.for_gender(self.branches[0].gender)
+
     def enroll(self, cuts: Encoded, groups: Groups) -> Side:
         """A model for each of the M ``groups`` of ``cuts``."""
         branches = self._each_branch(len(groups.members), lambda number: self.branches[number].enroll(cuts, groups))

@@ -67,7 +67,7 @@ def _sort_by_voice(model: Model, halves: tuple[Encoded, Encoded], origins: Array
     """A number (N,) for each stretch's voice. Raises ``TrainingError`` if the voices are too few."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    model, rows = model.for_gender(model.branches[0].gender), np.arange(count := len(origins))
+    model, rows = model.of_one_gender, np.arange(count := len(origins))
     sides = model.enroll(halves[0], Groups.singles(rows)), model.prepare(halves[1], rows)
     scores = (
         model.branch_scores(*sides, np.repeat(rows, count), np.tile(rows, count)).mean(axis=1).reshape(count, count)
@@ -127,6 +127,6 @@ def _adapt_to(model: Model, data: TrainingData) -> Model:
             return model.measures(models, tests, trials[0], trials[1], model.branch_scores(models, tests, *trials))
 
         blocks = map_trials(measure, model, cuts, TrialPlan(Groups.singles(rows), *pairs.T))
-        branches = model.for_gender(model.branches[0].gender).branches
+        branches = model.of_one_gender.branches
         anchored = np.array([isinstance(branch.system, EmbeddingCosine) for branch in branches])
         return replace(model, calibration=model.calibration.recentred(join([own for _, own in blocks]), anchored))

@@ -37,7 +37,7 @@ def with_quality(model: Model, levels: Levels | None) -> Model:
 
     Its first branch splits tests in parts if it can. A network beside UBM systems becomes their fallback.
     """
-    branches, own = list(model.branches), model.for_gender(model.branches[0].gender).branches
+    branches, own = list(model.branches), model.of_one_gender.branches
     for number in range(0, len(branches), len(own)):  # the first of each gender
         if isinstance(encoder := branches[number].tests, UbmStatistics):
             branches[number] = replace(branches[number], parts=PartStatistics(encoder))

@@ -99,5 +99,5 @@ def compacted(model: Model) -> Model:
         cohort = replace(cohort, models=rounded(cohort.models))
         return replace(branch, system=replace(system, enroller=enroller), cohort=cohort)
 
-    fused = len(model.for_gender(model.branches[0].gender).branches) > 1
+    fused = len(model.of_one_gender.branches) > 1
     return replace(model, branches=tuple(map(compact, model.branches))) if fused else model
