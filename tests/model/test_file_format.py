@@ -3,10 +3,12 @@
 import dataclasses
 import json
 import os
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
+from data import make_format2
 from data.make_format1_systems import ARCHIVE, ENROLL, TRIALS, answers, embeddings
 
 import wienervox
@@ -42,6 +44,12 @@ def test_format_1_gives_the_same_scores_from_raw_audio_and_again_once_saved(save
         assert found.keys() == RECORDED[name].keys()
         for way, scores in found.items():
             np.testing.assert_allclose(scores, RECORDED[name][way], atol=2e-3, rtol=1e-3, err_msg=way)
+
+
+def test_format_2_gives_the_same_ratios_from_raw_audio(tmp_path):
+    found = make_format2.answers(make_format2.MODEL, shutil.copy(make_format2.GALLERY, tmp_path))
+    for way, ratios in json.loads(make_format2.RECORDED.read_text()).items():
+        np.testing.assert_allclose(found[way], ratios, atol=5e-3, err_msg=way)
 
 
 def test_every_attribute_of_every_part_is_a_declared_field():

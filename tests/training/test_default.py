@@ -13,7 +13,7 @@ from wienervox.experiment.voices import synthesize_cut
 from wienervox.metrics import cllr
 from wienervox.training import calibrating, plan, trainer
 from wienervox.training.data import NONE, label_cuts
-from wienervox.training.folds import fold_trials, hold_out
+from wienervox.training.folds import FOREIGN, fold_trials, hold_out, hold_out_corpus
 from wienervox.training.settings import read_settings
 from wienervox.training.sizes import choose_front_ends, choose_gaussians, choose_passes, choose_ranks
 
@@ -98,6 +98,31 @@ def test_calibration_targets_cross_sessions_and_strangers_share_a_gender(voices)
         )
         assert (labels.speakers[cuts] == labels.speakers[test]).all() == target
     assert not hold_out(replace(labels, sessions=np.full(len(labels), NONE)), 2, seed=0).cross_session
+
+
+def test_of_several_corpora_one_is_scored_by_a_model_that_never_met_it(voices, monkeypatch):
+    fitted, foreign, fit, score = [], [], trainer.fit_branch, calibrating.score_labelled
+
+    def fitting(recipe, stages, **options):
+        fitted.append(set(stages.data.labels.parts[stages.rows | stages.ubm_rows]))
+        return fit(recipe, stages, **options)
+
+    def scoring(model, cuts, plan, trials, work):
+        if (trials.kinds == FOREIGN).all():
+            foreign.append((fitted[-1], len(np.unique(trials.speakers)), trials.targets.mean()))
+        return score(model, cuts, plan, trials, work)
+
+    monkeypatch.setattr(trainer, "fit_branch", fitting)
+    monkeypatch.setattr(calibrating, "score_labelled", scoring)
+    assert wienervox.train(voices[:2], config={"front_ends": [{}], "ubm": {"gaussians": 8}}).calibrated
+    [(corpora, speakers, targets)] = foreign
+    assert corpora == {0} and speakers == 8 and 0 < targets < 1 and fitted[-1] == {0, 1}
+
+
+def test_no_corpus_is_held_out_if_it_is_the_only_one_with_speakers(voices):
+    labels = label_cuts(wienervox.read_corpus(voices[:2]))
+    assert hold_out_corpus(replace(labels, speakers=np.where(labels.parts == 1, labels.speakers, NONE)), 0) is None
+    assert hold_out_corpus(replace(labels, parts=0 * labels.parts), 0) is None
 
 
 def test_without_sessions_the_ratios_are_smaller(voices, caplog, monkeypatch):

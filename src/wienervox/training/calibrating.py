@@ -23,7 +23,17 @@ from wienervox.runtime.parallel import slices
 from wienervox.scoring.guarded import GuardedCalibration
 from wienervox.storage.work import Work
 from wienervox.training.data import TrainingData
-from wienervox.training.folds import PLAIN, SEVERAL, SHARED_STEADY, SHARES, SHORT, HeldOut, TrialLabels, fold_trials
+from wienervox.training.folds import (
+    FOREIGN,
+    PLAIN,
+    SEVERAL,
+    SHARED_STEADY,
+    SHARES,
+    SHORT,
+    HeldOut,
+    TrialLabels,
+    fold_trials,
+)
 from wienervox.training.schedule import fold_name
 
 _SAME_SESSION = 0.65  # on read speech, another session's target scores about this share of a same-session one's
@@ -110,6 +120,15 @@ def score_folds(
             fitted = without(held.folds[data.labels.origins] == fold)
             scored.append(score_labelled(*fitted, *fold_trials(data.labels, held, fold, seed), data.work))
     return join(scored), fitted
+
+
+def score_foreign(model: Model, cuts: Encoded, data: TrainingData, held: HeldOut, seed: int) -> ScoredTrials:
+    """Trials between the cuts of the corpus that is ``held`` out, as they were recorded, by a model that lacks it."""
+    plan, labels = fold_trials(data.labels, held, 0, seed)
+    plain = np.flatnonzero(labels.kinds == PLAIN)
+    needed, model_rows = np.unique(plan.model_rows[plain], return_inverse=True)
+    plan = TrialPlan(plan.models[needed], model_rows, plan.test_rows[plain])
+    return score_labelled(model, cuts, plan, replace(labels[plain], kinds=np.full(len(plain), FOREIGN)), data.work)
 
 
 def _as_if_cross_session(trials: ScoredTrials) -> ScoredTrials:

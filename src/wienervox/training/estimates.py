@@ -49,7 +49,7 @@ def estimate_needs(
         for name in recipe.subspaces
     }
     genders, all_ranks = 2 if settings.by else 1, sum(ranks.values())
-    ubms = genders * (1 if plan.held is None or plan.held.shares_ubm else plan.fits)
+    ubms = genders * (1 if plan.held is None or plan.held.shares_ubm else plan.fits) + (plan.foreign is not None)
     sample = min(frames / genders, gaussians * settings.ubm.frames_per_gaussian)
     shape, supervectors = (gaussians, max(dimensions)), gaussians * sum(dimensions)
 

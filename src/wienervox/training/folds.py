@@ -1,6 +1,6 @@
 """The experiment that calibration is fitted on: which speakers are held out, and their trials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,13 +15,15 @@ FEWEST_SPEAKERS = 6  # with two cuts or more
 _MOST_SPEAKERS, _MOST_CUTS = 120, 1200  # held out. More would slow training, and hardly move the calibration
 _CUTS_A_SPEAKER = 30
 _SHARE_FOR_UBM = 0.6  # of the cuts. If that many are never held out, one UBM of them serves every fold
+_MOST_FOREIGN = 0.5  # of the cuts. A model without a larger corpus would be too unlike the one that is kept
 _MODELS_OF_SEVERAL, _MOST_ENROLLED = 150, 8  # in one fold, and the cuts of each
 _MOST_TRIALS = 3000  # targets, and non-targets, of one kind in one fold
 
-# The kinds of trial. In the last three both sides share a simulated channel, which is steady, adds another person's
-# words, or comes and goes. Each kind has its share of the calibration.
-PLAIN, SHORT, SEVERAL, ONE_DEGRADED, BOTH_DEGRADED, SHARED_STEADY, SHARED_INSERTED, SHARED_INTERMITTENT = range(8)
-SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.24, 0.05, 0.05])
+# The kinds of trial, each with its share of the calibration. In the last four both sides share something: a simulated
+# channel that is steady, adds another person's words, or comes and goes; or a corpus that the model never met.
+PLAIN, SHORT, SEVERAL, ONE_DEGRADED, BOTH_DEGRADED = range(5)
+SHARED_STEADY, SHARED_INSERTED, SHARED_INTERMITTENT, FOREIGN = range(5, 9)
+SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.24, 0.05, 0.05, 0.05])
 _SHARED_KINDS = dict.fromkeys(("prompt", "turns"), SHARED_INSERTED) | dict.fromkeys(
     ("events", "talker"), SHARED_INTERMITTENT
 )
@@ -81,6 +83,26 @@ def hold_out(labels: Labels, folds: int, seed: int) -> HeldOut | None:
         own = np.flatnonzero((labels.speakers == speaker) & (occasions != NONE))
         used[own[in_turns(occasions[own], rng)][: min(_MOST_CUTS // len(speakers), _CUTS_A_SPEAKER)]] = True
     return HeldOut(fold_of[labels.speakers], used, occasions, cross_session)
+
+
+def hold_out_corpus(labels: Labels, seed: int) -> HeldOut | None:
+    """One fold with all of the smallest corpus that can give trials, and with its speakers' cuts in the others.
+
+    None unless several corpora were given, and the rest could be trained on and calibrated alone.
+    """
+
+    def only(mask: Array) -> HeldOut | None:
+        return hold_out(replace(labels, speakers=np.where(mask, labels.speakers, NONE)), 1, seed)
+
+    sizes = np.bincount(labels.parts)
+    voices = np.bincount(np.unique([labels.parts, labels.speakers], axis=1)[0])
+    candidates = np.flatnonzero((voices >= FEWEST_SPEAKERS) & (sizes <= _MOST_FOREIGN * len(labels)))
+    for part in candidates[np.argsort(sizes[candidates], kind="stable")]:
+        own = labels.parts == part
+        left_out = own | np.isin(labels.speakers, labels.speakers[own & (labels.speakers != NONE)])
+        if (held := only(own)) and only(~left_out):
+            return replace(held, folds=np.where(left_out, 0, NONE))
+    return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from wienervox.errors import InputError
 from wienervox.systems.recipes import RECIPES, Recipe, SystemLike, find_recipe
 from wienervox.training.augmenting import plan_augmentation
 from wienervox.training.data import NONE, Augmentation, Labels
-from wienervox.training.folds import HeldOut, hold_out
+from wienervox.training.folds import HeldOut, hold_out, hold_out_corpus
 from wienervox.training.settings import DEFAULT, TrainingSettings, is_default
 from wienervox.training.sizes import choose_front_ends
 
@@ -81,6 +81,8 @@ class Plan:
         Whether the model should be.
     held
         The speakers who are held out for that. None if it should not be, or if there are too few.
+    foreign
+        A whole corpus that is held out once more, to show calibration what happens on audio that a model never met.
     augmentation
         The cuts that are added to the corpus's own.
     """
@@ -89,6 +91,7 @@ class Plan:
     channels: bool
     calibrated: bool
     held: HeldOut | None
+    foreign: HeldOut | None
     augmentation: Augmentation
 
     @classmethod
@@ -106,9 +109,11 @@ class Plan:
             each for system in systems for each in _layout(system, encoders, main, many, bool(settings.front_ends))
         ]
         held = hold_out(labels, 1 if many else 2, settings.seed) if calibrated else None
-        return cls(
-            layout, channels, calibrated, held, plan_augmentation(labels, held, channels=channels, seed=settings.seed)
-        )
+        stages = settings.ubm, settings.speaker, settings.channel, settings.total, settings.cohort
+        divided = settings.by or any(stage.corpora for stage in stages)  # then the rest may leave a stage nothing
+        foreign = hold_out_corpus(labels, settings.seed) if held and channels and not divided else None
+        augmentation = plan_augmentation(labels, held, channels=channels, seed=settings.seed)
+        return cls(layout, channels, calibrated, held, foreign, augmentation)
 
     @property
     def fits(self) -> int:

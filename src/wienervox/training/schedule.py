@@ -22,6 +22,7 @@ _SUBSPACES = {"speaker": 0.5, "channel": 0.3, "total": 5.0}
 _BACK_END = 0.05
 _HELD_OUT_SCORING, _CALIBRATION = 1.0, 1.0
 _SCORING = 0.5  # an evaluation's trials, by the cut
+FOREIGN_STEP = "calibration without one corpus"
 
 
 def fold_name(fold: int, count: int) -> str:
@@ -73,6 +74,7 @@ def fitting_steps(
     return [
         *_augmenting_steps(corpus, encoders, plan.augmentation),
         *_fold_steps(plan.held, fit + cuts * _HELD_OUT_SCORING),
+        *[(FOREIGN_STEP, fit)] * (plan.foreign is not None),
         *[("fitting the model", fit)] * (plan.held is None or plan.fits > 1),
         *[("calibration", cuts * _CALIBRATION)] * (plan.held is not None),
     ]

@@ -19,12 +19,13 @@ from wienervox.model.needs import check_needs
 from wienervox.progress import log, step
 from wienervox.storage.work import Work, make_key
 from wienervox.systems.recipes import SystemLike
-from wienervox.training.calibrating import describe_cuts, score_folds, with_calibration, with_quality
+from wienervox.training.calibrating import describe_cuts, score_folds, score_foreign, with_calibration, with_quality
 from wienervox.training.cohorts import compacted, fit_branch
 from wienervox.training.data import NONE, TrainingData, label_cuts
 from wienervox.training.estimates import estimate_needs
 from wienervox.training.folds import FEWEST_SPEAKERS
 from wienervox.training.plan import Plan, system_names
+from wienervox.training.schedule import FOREIGN_STEP
 from wienervox.training.settings import TrainingSettings
 from wienervox.training.stages import Stages
 
@@ -133,6 +134,11 @@ class Trainer:
                 return Trainer(data, self.settings)._fit(plan, data, rows & ~fold, ubm_rows & ~fold)
 
             trials, (model, cuts) = score_folds(without, data, held, self.settings.seed)
+            if plan.foreign:
+                with step(FOREIGN_STEP):
+                    rest = rows & (plan.foreign.folds[data.labels.origins] == NONE)
+                    lacking = Trainer(data, self.settings)._fit(plan, data, rest, rest)
+                    trials = join([trials, score_foreign(*lacking, data, plan.foreign, self.settings.seed)])
             if plan.fits > 1:
                 with step("fitting the model"):
                     model, cuts = self._fit(plan, data, rows, ubm_rows)
