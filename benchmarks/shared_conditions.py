@@ -187,6 +187,33 @@ def drawn_out(samples, around):
     return _in_grains(samples, 3 * len(samples) // 2, 2 / 3, around.rate)
 
 
+def slap_echo(samples, around):
+    """Echoes every 130 ms, each half as loud as the one before."""
+    delay = round(0.13 * around.rate)
+    return sum(np.pad(samples, (number * delay, 0))[: len(samples)] / 2**number for number in range(5))
+
+
+def windy(samples, around):
+    """Gusts of rumble on the microphone, as loud as the speech."""
+    rumble = signal.sosfilt(signal.butter(2, 250, fs=around.rate, output="sos"), around.rng.normal(size=len(samples)))
+    knots = np.arange(0, len(samples) + around.rate, around.rate // 3)
+    rumble *= np.interp(np.arange(len(samples)), knots, around.rng.random(len(knots))) ** 2
+    return samples + rumble * samples.std() / rumble.std()
+
+
+def sharpened(samples, around):
+    """An enhancer that raises the size of every bin of the spectrum to the power of 1.5."""
+    frames = signal.ShortTimeFFT.from_window("hann", around.rate, around.rate // 32, around.rate // 64)
+    spectra = frames.stft(samples)
+    return frames.istft(spectra * np.abs(spectra) ** 0.5, k1=len(samples))
+
+
+def megaphone(samples, around):
+    """A horn that passes 600 to 3,000 Hz, is driven to its limit, and rings."""
+    band = signal.sosfilt(signal.butter(2, (600, 3000), "band", fs=around.rate, output="sos"), samples)
+    return signal.lfilter([1], np.r_[1, np.zeros(around.rate // 400), -0.5], np.arctan(band / band.std()))
+
+
 NO_VOICE = "no-voice"  # has no function: its cuts are the files of the sounds' noise/ folder
 # The conditions, by what the design knew of them. Training simulates the kinds of the first group. The second was never
 # simulated, but its results were in view while the calibration was designed. The third was first run after that.
@@ -215,12 +242,16 @@ BY_DESIGN = {
         "comb-filtered": comb_filtered,
         "compressed": compressed,
         "backwards": lambda samples, around: samples[::-1],
+        "loudspeaker": loudspeaker,
     },
     "never": {
         "lost-packets": lost_packets,
         "fluttering": fluttering,
-        "loudspeaker": loudspeaker,
         "drawn-out": drawn_out,
+        "slap-echo": slap_echo,
+        "windy": windy,
+        "sharpened": sharpened,
+        "megaphone": megaphone,
     },
 }
 NEED_VOICES, NEED_SOUNDS = {"prompt", "agent", "babble", "talker"}, {"music", "dogs", "room", NO_VOICE}

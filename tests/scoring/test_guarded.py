@@ -23,7 +23,8 @@ def draw(situation, seed, leads=(4.0, 4.0)):
     parts += {ORDINARY: 0, STEADY: 3, INSERTED: np.array([12, 0, 0, 0])}[situation]
     alignment = rng.normal(2 * (situation == STEADY), 0.2, COUNT)
     own = rng.normal(0.1, 0.02, (COUNT, 2))
-    return TrialMeasures(scores, parts, 12 * ones, 12 * ones, ones, abs(alignment) ** 0.5, alignment, 0 * ones, own)
+    seconds, distance, zeros = 12 * ones, abs(alignment) ** 0.5, 0 * ones
+    return TrialMeasures(scores, parts, seconds, seconds, ones, distance, alignment, zeros, zeros, own)
 
 
 def fit(situations, **options):

@@ -116,34 +116,46 @@ NARROW_BAND = 1e-3  # a high_band_share below this is what filters and codecs le
 
 @dataclass(frozen=True)
 class Levels(Encoder[Array]):
-    """How much the level of the speech varies, which normalized features do not show, and how wide its band is.
+    """What normalized features do not show of the speech: how its level varies, its band, and its *colour*.
 
-    A row has the variance of the frames' log level, and the ``high_band_share``.
+    A row has the variance of the frames' log level, the ``high_band_share``, and the colour. That is the first
+    ``cepstra`` of the mean spectrum, which a microphone or a filter shapes, and the skewness and log kurtosis of the
+    samples, which an overdriven amplifier changes.
     """
 
     front_end: FrontEnd
+    cepstra: int = 12  # as smooth as a resonance of a small loudspeaker
     gives = "vectors"
 
     @cached_property
     def key(self) -> str:  # type: ignore[override]
-        return f"levels-{self.front_end.rate}"
+        return f"levels-{self.front_end.rate}-{self.cepstra}"
 
     @property
     def layout(self) -> Layout:
-        return ((3,),)  # both times the frames, and then the frames
+        return ((self.cepstra + 5,),)  # a row times the frames, and then the frames
 
     def encode(self, piece: Piece) -> Array:
         assert isinstance(piece, AudioPiece)
         if not (speech := piece.speech(self.front_end)).any():
-            return np.zeros(3)
+            return np.zeros(self.layout[0])
         bands = piece.bands(self.front_end)[speech]
-        levels = np.log(bands / bands.mean() + np.float32(self.front_end.power_floor)).mean(axis=1)
+        logs, filters = np.log(bands / bands.mean() + np.float32(self.front_end.power_floor)), bands.shape[1]
+        cosines = np.cos(np.outer(np.arange(1, self.cepstra + 1), np.arange(filters) + 0.5) * np.pi / filters)
         share = high_band_share(speech.astype(np.float32) @ piece.spectrum(WINDOW))
-        return np.multiply([levels.var(), share, 1], len(levels))
+        samples = piece.speech_samples(self.front_end)[::3]  # a third of them has the same moments
+        samples = (samples - samples.mean()) / (samples.std() + np.float32(1e-20))
+        squares = samples * samples
+        moments = squares @ samples / len(samples), np.log(squares @ squares / len(samples) + 1e-9)
+        return np.multiply([logs.mean(axis=1).var(), share, *cosines @ logs.mean(axis=0), *moments, 1], len(logs))
 
     @staticmethod
     def rows(records: Sequence[Array], lengths: Array) -> Array:
-        return np.asarray(records[0][:, :2] / np.maximum(records[0][:, 2:], 1))
+        return np.asarray(records[0][:, :-1] / np.maximum(records[0][:, -1:], 1))
+
+    def colours(self, cuts: Encoded, rows: Array) -> Array:
+        """The colours (B, cepstra + 2) of those cuts."""
+        return np.asarray(cuts[self][rows][:, 2:])
 
     def measure(self, cuts: Encoded, rows: Array) -> Array:
         return np.asarray(0.5 * np.log(cuts[self][rows][:, :1] + 1e-9))

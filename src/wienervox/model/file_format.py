@@ -54,7 +54,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "ubm-statistics": (UbmStatistics, "front_end ubm key"),
     "measured-statistics": (MeasuredStatistics, "front_end ubm key parts relevance"),
     "part-statistics": (PartStatistics, "whole parts"),
-    "levels": (Levels, "front_end"),
+    "levels": (Levels, "front_end cepstra"),
     "i-vectors": (IVectors, "encoder extractor"),
     "given-vectors": (GivenVectors, "dimension"),
     "embeddings": (Embeddings, "front_end embedder key short_frames pause_frames"),
@@ -76,7 +76,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "vector-plda": (VectorPlda, "plda"),
     "plda": (Plda, "centre reduce diagonalize between"),
     "projection": (Projection, "mean matrix"),
-    "audio-quality": (AudioQuality, "levels fallback familiarities"),
+    "audio-quality": (AudioQuality, "levels fallback familiarities usual_colour"),
     "familiarity": (Familiarity, "trend whitening shortest longest"),
     "guarded-calibration": (
         GuardedCalibration,

@@ -54,6 +54,8 @@ class Described(Rows):
         (B,): the speech, the number of cuts, and whether any has a narrower band than the model hears.
     own_likeness
         (B, 2), as in ``TrialMeasures``.
+    colours
+        (B, K), as ``Levels`` measures them. K is 0 for a model without that.
     descriptors
         An array (B, K) for each of the model's views.
     """
@@ -62,6 +64,7 @@ class Described(Rows):
     cuts: Array
     narrow: Array
     own_likeness: Array
+    colours: Array
     descriptors: tuple[Array, ...]
 
 
@@ -99,11 +102,15 @@ class AudioQuality:
         The number of the network's branch, if there is a second view.
     familiarities
         What familiar audio looks like in each view. They are empty while the model is being calibrated.
+    usual_colour
+        The same for the colour of the audio, if there are ``levels``. It is kept apart, since a voice has a colour too,
+        and so the two sides of a true pair are often unusual in the same way.
     """
 
     levels: Levels | None = None
     fallback: int | None = None
     familiarities: tuple[Familiarity, ...] = ()
+    usual_colour: Familiarity | None = None
 
     @property
     def encoders(self) -> Sequence[AnyEncoder]:
@@ -131,11 +138,13 @@ class AudioQuality:
         views = [view([number for number in range(len(branches)) if number != self.fallback], self.encoders)]
         views += [] if self.fallback is None else [view([self.fallback], [])]
         descriptors, channels = zip(*views, strict=True)
-        narrow = np.zeros(len(members), bool) if self.levels is None else self.levels.is_narrow(cuts, members)
+        narrow, colours = np.zeros(len(members), bool), np.empty((len(groups), 0), np.float32)
+        if self.levels is not None:
+            narrow, colours = self.levels.is_narrow(cuts, members), mean(self.levels.colours(cuts, members))
         seconds = (groups.sums(cuts.frames) / FRAME_RATE).astype(np.float32)
         likeness = mean(branches[0].enrolls.encoder.own_likeness(cuts, members))
         return SideQuality(
-            Described(seconds, sizes, np.logical_or.reduceat(narrow, starts), likeness, descriptors), channels
+            Described(seconds, sizes, np.logical_or.reduceat(narrow, starts), likeness, colours, descriptors), channels
         )
 
     @staticmethod
@@ -154,6 +163,12 @@ class AudioQuality:
             self.familiarities[view].positions(side.descriptors[view], side.seconds / side.cuts)
             for side in (models, tests)
         )
+        colour_alignment = np.zeros(len(first), np.float32)
+        if self.usual_colour is not None and not view:
+            positions = self.usual_colour.positions
+            colour_alignment = np.vecdot(
+                *(positions(side.colours, side.seconds / side.cuts) for side in (models, tests))
+            )
         scores = pairs.scores[:, self.fallback, None] if view else pairs.scores
         return TrialMeasures(
             scores,
@@ -163,6 +178,7 @@ class AudioQuality:
             models.cuts,
             np.sqrt(np.maximum(np.vecdot(first, first), np.vecdot(second, second))),
             np.vecdot(first, second),
+            colour_alignment,
             pairs.channel_likeness[view],
             (models.own_likeness + tests.own_likeness) * (0 if view else 0.5),
             tuple(self.measures(pairs, later) for later in range(view + 1, len(self.familiarities))),
@@ -181,4 +197,6 @@ class AudioQuality:
 
     def familiar_with(self, cuts: Described) -> "AudioQuality":
         """This, taking audio like that of the single, unaugmented ``cuts`` for familiar."""
-        return replace(self, familiarities=tuple(Familiarity.fit(own, cuts.seconds) for own in cuts.descriptors))
+        familiarities = tuple(Familiarity.fit(own, cuts.seconds) for own in cuts.descriptors)
+        usual_colour = self.levels and Familiarity.fit(cuts.colours, cuts.seconds)
+        return replace(self, familiarities=familiarities, usual_colour=usual_colour)

@@ -36,6 +36,7 @@ _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count 
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
 _ADAPTED_SCORE_SHARE = 0.3  # the signs of a nuisance were learnt on other audio, so they count for less
+_UNUSUAL_COLOUR = 3.0  # an alignment that a voice's own colour seldom reaches. It only chooses the words of a reason
 _BLOCK = 16384  # trials at once
 
 
@@ -55,6 +56,8 @@ class TrialMeasures(Rows):
         How many cuts are enrolled.
     distance, alignment
         The greater length of the two sides' positions under a ``Familiarity``, and the positions' dot product.
+    colour_alignment
+        The same dot product for the colour of the two sides: their mean spectra, and the shapes of their waves.
     channel_likeness
         The cosine of the two sides' channel offsets.
     own_likeness
@@ -70,6 +73,7 @@ class TrialMeasures(Rows):
     cuts: Array
     distance: Array
     alignment: Array
+    colour_alignment: Array
     channel_likeness: Array
     own_likeness: Array
     fallback: tuple["TrialMeasures", ...] = ()
@@ -253,6 +257,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         mismatched = (1 - 1 / np.maximum(trials.distance, 1)) / (1 + np.maximum(trials.alignment, 0))
         signs = [
             np.arcsinh(trials.alignment),
+            np.arcsinh(trials.colour_alignment),
             np.log(trials.distance + 1e-3),
             _likeness(trials) - self.usual_likeness,
             np.arcsinh((parts[:, -1] - other_parts) / 2),
@@ -312,7 +317,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         distrusted = trials.alignment > self.half_trusted
         held = (self.unguarded(trials) > np.maximum(self(trials), 0) + margin) | distrusted
         in_parts = self.guard is not None and self.guard.cost_of_parts(self._inputs(trials)) > margin
-        own = np.select([~held, narrow_band, trials.alignment > 1, in_parts], REASONS[:4], REASONS[4])
+        unusual = (trials.alignment > 1) | (trials.colour_alignment > _UNUSUAL_COLOUR)
+        own = np.select([~held, narrow_band, unusual, in_parts], REASONS[:4], REASONS[4])
         if self.fallback is None:
             return own
         return np.where(distrusted, self.fallback.reasons(trials.fallback[0], narrow_band, margin), own)
