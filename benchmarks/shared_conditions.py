@@ -243,6 +243,7 @@ BY_DESIGN = {
         "compressed": compressed,
         "backwards": lambda samples, around: samples[::-1],
         "loudspeaker": loudspeaker,
+        "megaphone": megaphone,
     },
     "never": {
         "lost-packets": lost_packets,
@@ -251,7 +252,6 @@ BY_DESIGN = {
         "slap-echo": slap_echo,
         "windy": windy,
         "sharpened": sharpened,
-        "megaphone": megaphone,
     },
 }
 NEED_VOICES, NEED_SOUNDS = {"prompt", "agent", "babble", "talker"}, {"music", "dogs", "room", NO_VOICE}

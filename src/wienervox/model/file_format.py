@@ -81,7 +81,8 @@ PARTS: dict[str, tuple[type, str]] = {
     "guarded-calibration": (
         GuardedCalibration,
         "centre branch_weights usual_likeness bounds false_accepts trusting guard fallback linear_up_to half_reliable "
-        "score_growth half_trusted trusted_distance untrusted_distance ranking_credit ranking_centre ranking_scale",
+        "score_growth half_trusted half_trusted_colour trusted_distance untrusted_distance "
+        "ranking_credit ranking_centre ranking_scale",
     ),
     "guard": (Guard, "wary by_score agreeing score_share short_seconds misleading forgiven_doubt forgiven_alignment"),
     "perceptron": (Perceptron, "hidden output direct"),

@@ -198,5 +198,5 @@ class AudioQuality:
     def familiar_with(self, cuts: Described) -> "AudioQuality":
         """This, taking audio like that of the single, unaugmented ``cuts`` for familiar."""
         familiarities = tuple(Familiarity.fit(own, cuts.seconds) for own in cuts.descriptors)
-        usual_colour = self.levels and Familiarity.fit(cuts.colours, cuts.seconds)
+        usual_colour = None if self.levels is None else Familiarity.fit(cuts.colours, cuts.seconds)
         return replace(self, familiarities=familiarities, usual_colour=usual_colour)

@@ -36,7 +36,6 @@ _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count 
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
 _ADAPTED_SCORE_SHARE = 0.3  # the signs of a nuisance were learnt on other audio, so they count for less
-_UNUSUAL_COLOUR = 3.0  # an alignment that a voice's own colour seldom reaches. It only chooses the words of a reason
 _BLOCK = 16384  # trials at once
 
 
@@ -162,9 +161,9 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         The seconds of speech at which half of a score's variance is chance.
     score_growth
         A true pair's score grows with about this power of the test's length, so its parts score that much less.
-    half_trusted
-        The alignment at which the ratio has half given way to the fallback. Familiar pairs lie near 0, and another
-        band of audio near 12.
+    half_trusted, half_trusted_colour
+        The alignments at which the ratio has half given way to the fallback. Familiar pairs lie near 0, and another
+        band of audio near 12. Their colour's lies below 2, and that of a small loudspeaker near 6.
     trusted_distance, untrusted_distance
         Between these a positive log ratio fades to 0: one side alone is then unlike any speech that the model knows.
     ranking_credit, ranking_centre, ranking_scale
@@ -184,6 +183,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     half_reliable: float = 3.0
     score_growth: float = 1 / 3
     half_trusted: float = 4.5
+    half_trusted_colour: float = 6.0
     trusted_distance: float = 2.5
     untrusted_distance: float = 12.0
     ranking_credit: float = 0.3
@@ -277,7 +277,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         return np.concatenate([self._ratios(trials[block]) for block in slices(len(trials), _BLOCK)], dtype=np.float32)
 
     def _trust(self, trials: TrialMeasures) -> Array:
-        return np.asarray(1 / (1 + (np.maximum(trials.alignment, 0) / self.half_trusted) ** 2))
+        far = np.maximum([trials.alignment / self.half_trusted, trials.colour_alignment / self.half_trusted_colour], 0)
+        return np.asarray(1 / (1 + (far**2).sum(axis=0)))
 
     def _ratios(self, trials: TrialMeasures) -> Array:
         inputs = self._inputs(trials)
@@ -314,10 +315,10 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         array
             (T,) strings from ``REASONS``, empty where the ratio was not held back.
         """
-        distrusted = trials.alignment > self.half_trusted
+        distrusted = self._trust(trials) < 0.5
         held = (self.unguarded(trials) > np.maximum(self(trials), 0) + margin) | distrusted
         in_parts = self.guard is not None and self.guard.cost_of_parts(self._inputs(trials)) > margin
-        unusual = (trials.alignment > 1) | (trials.colour_alignment > _UNUSUAL_COLOUR)
+        unusual = (trials.alignment > 1) | (trials.colour_alignment > self.half_trusted_colour / 2)
         own = np.select([~held, narrow_band, unusual, in_parts], REASONS[:4], REASONS[4])
         if self.fallback is None:
             return own
