@@ -35,7 +35,7 @@ _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the 
 _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count alike, and a far better one leads
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
-_ADAPTED_SCORE_SHARE = 0.3  # the signs of a nuisance were learnt on other audio, so they count for less
+_ADAPTED_SCORE_SHARE, _ADAPTED_MISLEADING = 0.2, 0.5  # the signs were learnt on other audio, so they count for less
 _BLOCK = 16384  # trials at once
 
 
@@ -236,7 +236,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         fallback = self.fallback and self.fallback.recentred(strangers.fallback[0], np.ones(1, bool))
         raised = np.stack([np.maximum(self.centre[0], np.median(strangers.scores, axis=0)), self.centre[1]])
         centre = np.where(anchored, raised, robust_moments(strangers.scores))
-        guard = self.guard and replace(self.guard, score_share=_ADAPTED_SCORE_SHARE)
+        guard = self.guard and replace(self.guard, score_share=_ADAPTED_SCORE_SHARE, misleading=_ADAPTED_MISLEADING)
         usual = _likeness(strangers).mean(axis=0)
         return replace(self, centre=centre, usual_likeness=usual, guard=guard, fallback=fallback)
 
@@ -278,7 +278,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
 
     def _trust(self, trials: TrialMeasures) -> Array:
         far = np.maximum([trials.alignment / self.half_trusted, trials.colour_alignment / self.half_trusted_colour], 0)
-        return np.asarray(1 / (1 + (far**2).sum(axis=0)))
+        return np.asarray(0.5 ** (far**2).sum(axis=0))
 
     def _ratios(self, trials: TrialMeasures) -> Array:
         inputs = self._inputs(trials)
