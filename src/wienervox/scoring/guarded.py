@@ -308,7 +308,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         narrow_band
             A mask (T,) of the trials in which a side has a narrower band than the model's audio.
         margin
-            The nats that a ratio must have lost to count as held back.
+            The nats that a ratio must have lost to count as held back. The parts are blamed only for twice as many,
+            since those of one voice differ by chance too.
 
         Returns
         -------
@@ -317,7 +318,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         """
         distrusted = self._trust(trials) < 0.5
         held = (self.unguarded(trials) > np.maximum(self(trials), 0) + margin) | distrusted
-        in_parts = self.guard is not None and self.guard.cost_of_parts(self._inputs(trials)) > margin
+        in_parts = self.guard is not None and self.guard.cost_of_parts(self._inputs(trials)) > 2 * margin
         unusual = (trials.alignment > 1) | (trials.colour_alignment > self.half_trusted_colour / 2)
         own = np.select([~held, narrow_band, unusual, in_parts], REASONS[:4], REASONS[4])
         if self.fallback is None:
