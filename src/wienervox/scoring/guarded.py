@@ -30,10 +30,12 @@ REASONS = ("", "narrow_band", "unfamiliar_audio", "parts_disagree", "shared_soun
 
 # These only steer the fit: what they lead to is in a calibration's fields.
 _TRUSTING_UNITS, _TRUSTING_DECAY = 4, 2e-3
+_NETWORK_DECAY = 1e-4  # in its place for a network alone, which errs so seldom that the usual decay would rule the fit
 _WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 3e-4, 4
 _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the decays grow in proportion
 _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count alike, and a far better one leads
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
+_FUSED_MISLEADING = 0.5  # the signs then come from the weaker branches, and say little of what the network hears
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
 _ADAPTED_SCORE_SHARE, _ADAPTED_MISLEADING = 0.2, 0.5  # the signs were learnt on other audio, so they count for less
 _BLOCK = 16384  # trials at once
@@ -192,7 +194,14 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
 
     @classmethod
     def fit(
-        cls, trials: TrialMeasures, targets: Array, shared: Array, weights: Array, plain: Array, support: Array
+        cls,
+        trials: TrialMeasures,
+        targets: Array,
+        shared: Array,
+        weights: Array,
+        plain: Array,
+        support: Array,
+        network: bool = False,
     ) -> Self:
         """Fit on trials of speakers that the branches were not trained on.
 
@@ -208,6 +217,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
             A mask (T,) of the ordinary trials of whole cuts without augmentation. It must hold both kinds of trial.
         support
             (2,): how many independent targets and non-targets the plain trials are worth.
+        network
+            Whether the only branch is a pretrained network.
         """
         strangers, own = trials[plain & ~targets], trials.scores[plain & targets]
         centre = np.stack([strangers.scores.mean(axis=0), strangers.scores.std(axis=0) + 1e-9]).astype(np.float64)
@@ -218,7 +229,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
 
         inputs, scarcity = fitted._inputs(trials), max(_AMPLE_TARGETS / support[0], 1)
         apart = inputs.trusting[~shared], targets[~shared], weights[~shared]
-        trusting = Perceptron.fit(*apart, units=_TRUSTING_UNITS, decay=_TRUSTING_DECAY * scarcity)
+        decay = (_NETWORK_DECAY if network else _TRUSTING_DECAY) * scarcity
+        trusting = Perceptron.fit(*apart, units=_TRUSTING_UNITS, decay=decay)
         fitted = replace(fitted, trusting=trusting)
         if shared.any():
             wary = Perceptron.fit(
@@ -229,7 +241,8 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
             fitted = replace(fitted, guard=Guard(wary, by_score, agreeing))
         if trials.fallback:
             fallback = cls.fit(trials.fallback[0], targets, shared, weights, plain, support)
-            fitted = replace(fitted, fallback=fallback, half_trusted=_FALLBACK_ALIGNMENT)
+            guard = fitted.guard and replace(fitted.guard, misleading=_FUSED_MISLEADING)
+            fitted = replace(fitted, guard=guard, fallback=fallback, half_trusted=_FALLBACK_ALIGNMENT)
         return replace(fitted, false_accepts=false_accept_table(fitted(strangers), support[1]))
 
     def recentred(self, strangers: TrialMeasures, anchored: Array) -> Self:

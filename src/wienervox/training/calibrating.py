@@ -143,7 +143,7 @@ def _as_if_cross_session(trials: ScoredTrials) -> ScoredTrials:
     return replace(trials, pairs=pairs)
 
 
-def _fit(quality: AudioQuality, trials: ScoredTrials) -> GuardedCalibration:
+def _fit(quality: AudioQuality, trials: ScoredTrials, network: bool) -> GuardedCalibration:
     labels, ordinary = trials.labels, trials.ordinary
     pairs, cells = np.sort(labels.speakers, axis=1) @ [labels.speakers.max() + 1, 1], 2 * labels.kinds + labels.targets
     support = [
@@ -152,14 +152,16 @@ def _fit(quality: AudioQuality, trials: ScoredTrials) -> GuardedCalibration:
     ]
     weights, shared = SHARES[labels.kinds] / np.bincount(cells)[cells], labels.kinds >= SHARED_STEADY
     measures, worth = quality.measures(trials.pairs), np.array(support, np.float64)
-    return GuardedCalibration.fit(measures, labels.targets, shared, weights, ordinary, worth)
+    return GuardedCalibration.fit(measures, labels.targets, shared, weights, ordinary, worth, network)
 
 
 def _has_both(trials: ScoredTrials) -> bool:
     return len(np.unique(trials.labels.targets[trials.ordinary])) == 2
 
 
-def _cross_validate(quality: AudioQuality, trials: ScoredTrials, folds: Array) -> dict[str, float | None]:
+def _cross_validate(
+    quality: AudioQuality, trials: ScoredTrials, folds: Array, network: bool
+) -> dict[str, float | None]:
     """Cllr on each fold's ordinary trials, under a calibration fitted on the trials of the other speakers."""
     ratios, targets = [], []
     for fold in np.unique(folds[trials.labels.speakers]):
@@ -167,7 +169,7 @@ def _cross_validate(quality: AudioQuality, trials: ScoredTrials, folds: Array) -
         tested, rest = trials[inside.all(axis=1) & trials.ordinary], trials[~inside.any(axis=1)]
         if not (_has_both(tested) and _has_both(rest)):
             return {"cllr": None, "min_cllr": None}
-        ratios.append(_fit(quality, rest)(quality.measures(tested.pairs)))
+        ratios.append(_fit(quality, rest, network)(quality.measures(tested.pairs)))
         targets.append(tested.labels.targets)
     return {"cllr": cllr(join(ratios), join(targets)), "min_cllr": min_cllr(join(ratios), join(targets))}
 
@@ -185,7 +187,8 @@ def with_calibration(model: Model, trials: ScoredTrials, familiar: Described, fo
         )
     with stage("calibration"):
         quality = cast(AudioQuality, model.quality).familiar_with(familiar)
-        calibration = _fit(quality, trials := _as_if_cross_session(trials))
+        network = all(isinstance(branch.tests, Embeddings) for branch in model.branches)
+        calibration = _fit(quality, trials := _as_if_cross_session(trials), network)
         targets = trials[trials.ordinary & trials.labels.targets]
         described = {
             "speakers": len(np.unique(ordinary.speakers)),
@@ -195,7 +198,7 @@ def with_calibration(model: Model, trials: ScoredTrials, familiar: Described, fo
             "targets_accepted": float(
                 np.mean(calibration(quality.measures(targets.pairs)) > Rule.of({}).threshold(calibration))
             ),
-            **_cross_validate(quality, trials, folds),
+            **_cross_validate(quality, trials, folds, network),
         }
     if (accepted := cast(float, described["targets_accepted"])) < _FEW_ACCEPTED:
         log.warning(
