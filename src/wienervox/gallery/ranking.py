@@ -54,9 +54,9 @@ def _ratios(
     model: Model, speakers: Side, tests: Side, trials: tuple[Array, Array, Array], floor: float | None
 ) -> Array:
     """``Model.score`` of the ``trials``. The tests' parts count only in those that come near any ``floor``."""
-    first, *others = tests.branches
-    if floor is None or not first.parts:
+    if floor is None or not tests.branches[0].parts:
         return model.score(speakers, tests, *trials)
+    first, *others = tests.branches
     scores = model.score(speakers, replace(tests, branches=(replace(first, parts=()), *others)), *trials)
     if (near := scores > floor - _GAIN_BY_PARTS).any():
         scores[near] = model.score(speakers, tests, *(own[near] for own in trials))
