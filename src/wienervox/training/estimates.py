@@ -55,7 +55,7 @@ def estimate_needs(
 
     on_disk = stored + (ubms * cuts + scored_cuts) * (supervectors + gaussians * len(dimensions))
     on_disk += plan.calibrated * len(seconds) * PARTS / 2 * gaussians * dimensions[0]  # of one fold
-    on_disk = on_disk / (2 if is_coarse(encoders) else 1) + sample * shape[1]
+    on_disk = on_disk / 2 if is_coarse(encoders) else on_disk + ubms * sample * sum(dimensions)
     on_disk += (genders * plan.fits + 1) * supervectors * all_ranks
 
     normalized = any(recipe.normalization != "none" and not recipe.on_vectors for recipe, _ in plan.layout)

@@ -88,6 +88,7 @@ def train_ubm(frames: Store, work: Work, gaussians: int, settings: UbmSettings, 
                 work.discard(keys[step - 1])
             mixture = _unpacked(kept, settings.beam)
         work.save_array(finished, cast(Array, kept))
-        for key in (sample_key, keys[-1]):
-            work.discard(key)
+        work.discard(keys[-1])
+        if work.coarse:  # a fusion has a sample for each front end, and is short of room
+            work.discard(sample_key)
         return mixture
