@@ -125,13 +125,14 @@ def test_no_corpus_is_held_out_if_it_is_the_only_one_with_speakers(voices):
     assert hold_out_corpus(replace(labels, parts=0 * labels.parts), 0) is None
 
 
-def test_without_sessions_the_ratios_are_smaller(voices, caplog, monkeypatch):
+def test_without_sessions_calibration_expects_true_pairs_to_match_less_well(voices, caplog, monkeypatch):
     corpus = wienervox.read_corpus(voices[0])
     bare = replace(corpus, cuts=tuple(replace(cut, session=None) for cut in corpus.cuts))
-    cautious = wienervox.train(bare, config=QUICK).score(*voices[1:])
+    cautious = wienervox.train(bare, config=QUICK).model.description["calibration"]
+    assert "will match less well" in caplog.text and not cautious["cross_session"]
     monkeypatch.setattr("wienervox.training.calibrating._SAME_SESSION", 1.0)
-    credulous = wienervox.train(bare, config=QUICK).score(*voices[1:])
-    assert "smaller ratios" in caplog.text and np.abs(cautious.scores).mean() < np.abs(credulous.scores).mean()
+    credulous = wienervox.train(bare, config=QUICK).model.description["calibration"]
+    assert cautious["targets_accepted"] < credulous["targets_accepted"] and cautious["cllr"] > credulous["cllr"]
 
 
 @pytest.mark.parametrize("with_trials", [False, True])

@@ -183,7 +183,7 @@ def with_calibration(model: Model, trials: ScoredTrials, familiar: Described, fo
     if not (cross_session := bool(ordinary.cross_session[ordinary.targets].mean() > 0.5)):
         log.warning(
             "Most target trials are not known to cross sessions, so calibration assumes that other sessions will match "
-            "less well, and gives smaller ratios. Session folders or a 'session' column would let it measure that."
+            "less well than these do. Session folders or a 'session' column would let it measure that."
         )
     with stage("calibration"):
         quality = cast(AudioQuality, model.quality).familiar_with(familiar)
