@@ -63,6 +63,15 @@ def test_sides_that_are_far_away_in_the_same_direction_get_a_ratio_near_one(cali
     assert set(calibration.reasons(trials, narrow_band=True)) == {"narrow_band"}
 
 
+@pytest.mark.parametrize("situation", [ORDINARY, STEADY, INSERTED])
+def test_the_upper_bound_holds_whatever_the_parts_score(calibration, situation):
+    trials = draw(situation, 14)
+    bound = calibration.upper_bound()(replace(trials, part_scores=trials.scores[:, :1]))
+    for parts in (trials.part_scores, np.random.default_rng(0).normal(0, 10, (COUNT, 4))):
+        assert (calibration(replace(trials, part_scores=parts)) <= bound + 1e-5).all()
+    assert situation != ORDINARY or np.mean(bound[~TARGETS] > 4.6) < 0.01
+
+
 def test_a_weak_branch_does_not_spoil_a_strong_one():
     leads = (0.5, 0.5, 0.5, 0.5, 4.0)
     trials = draw(ORDINARY, 13, leads)

@@ -14,8 +14,6 @@ from wienervox.runtime.parallel import map_threads, slices
 # Calibration costs several times as much as an embedding's score, and reorders only speakers whose scores are close.
 # So of each block, only this many with the highest scores get a ratio.
 _CALIBRATED = 512
-# Scoring a test's parts costs as much as all the branches. They mostly lower a log ratio, and add less than this.
-_GAIN_BY_PARTS = 1.5
 _TRIALS = 2**20  # that a thread holds at once
 
 
@@ -53,12 +51,16 @@ def _best(scores: Array, raw: Array, numbers: Array, top: int) -> tuple[Array, A
 def _ratios(
     model: Model, speakers: Side, tests: Side, trials: tuple[Array, Array, Array], floor: float | None
 ) -> Array:
-    """``Model.score`` of the ``trials``. The tests' parts count only in those that come near any ``floor``."""
-    if floor is None or not tests.branches[0].parts:
+    """``Model.score`` of the ``trials``, or an upper bound for those that cannot reach a ``floor``.
+
+    The bound does without the tests' parts, which cost as much to score as all the branches.
+    """
+    if floor is None or model.calibration is None or not tests.branches[0].parts:
         return model.score(speakers, tests, *trials)
     first, *others = tests.branches
-    scores = model.score(speakers, replace(tests, branches=(replace(first, parts=()), *others)), *trials)
-    if (near := scores > floor - _GAIN_BY_PARTS).any():
+    wholes = replace(tests, branches=(replace(first, parts=()), *others))
+    scores = replace(model, calibration=model.calibration.upper_bound()).score(speakers, wholes, *trials)
+    if (near := scores > floor).any():
         scores[near] = model.score(speakers, tests, *(own[near] for own in trials))
     return scores
 

@@ -35,6 +35,11 @@ class TrialPlan:
         """Those trials."""
         return type(self)(self.models, self.model_rows[trials], self.test_rows[trials])
 
+    def compacted(self) -> Self:
+        """The same trials, without the models that none of them uses."""
+        needed, model_rows = compact(self.model_rows, len(self.models))
+        return type(self)(self.models[needed], model_rows, self.test_rows)
+
     def renumbered(self, rows: Array) -> Self:
         """The same trials, for when cut b has become cut ``rows[b]``."""
         return type(self)(Groups(rows[self.models.members], self.models.sizes), self.model_rows, rows[self.test_rows])
@@ -84,10 +89,9 @@ def _map_models(
 ) -> Iterator[tuple[Array, Result]]:
     for branch in model.branches:
         branch.tests.of(cuts)  # i-vectors are extracted before threads ask for them
-    needed, model_rows = compact(plan.model_rows, len(plan.models))
-    numbers = sum(branch.enrolls.numbers for branch in model.branches)
-    for part, trials in _by_block(model_rows, len(needed), MODEL_NUMBERS // numbers):
-        own = TrialPlan(plan.models[needed[part]], model_rows[trials] - part.start, plan.test_rows[trials])
+    plan, numbers = plan.compacted(), sum(branch.enrolls.numbers for branch in model.branches)
+    for part, trials in _by_block(plan.model_rows, len(plan.models), MODEL_NUMBERS // numbers):
+        own = TrialPlan(plan.models[part], plan.model_rows[trials] - part.start, plan.test_rows[trials])
         yield from ((trials[block], result) for block, result in _map_tests(function, model, cuts, own))
 
 

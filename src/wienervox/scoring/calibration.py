@@ -40,6 +40,10 @@ class Calibrator(Generic[Measures]):
         """
         raise NotImplementedError
 
+    def upper_bound(self) -> Self:
+        """A calibration that ignores the parts of a test, and whose ratios are never below this one's."""
+        return self
+
     def threshold(self, false_accept_rate: float) -> float:
         """The log-likelihood ratio that this share of the calibration's non-target trials exceeded."""
         rates, thresholds = self.false_accepts

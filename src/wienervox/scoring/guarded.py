@@ -253,6 +253,9 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         usual = _likeness(strangers).mean(axis=0)
         return replace(self, centre=centre, usual_likeness=usual, guard=guard, fallback=fallback)
 
+    def upper_bound(self) -> Self:
+        return replace(self, guard=None)  # only the guard looks at the parts, and it only lowers
+
     def fused(self, scores: Array) -> Array:
         """The fusion (T,) of the branches' ``scores`` (T, J), in deviations of the ordinary non-targets."""
         return np.asarray((scores - self.centre[0]) / self.centre[1] @ self.branch_weights)

@@ -126,9 +126,8 @@ def score_foreign(model: Model, cuts: Encoded, data: TrainingData, held: HeldOut
     """Trials between the cuts of the corpus that is ``held`` out, as they were recorded, by a model that lacks it."""
     plan, labels = fold_trials(data.labels, held, 0, seed)
     plain = np.flatnonzero(labels.kinds == PLAIN)
-    needed, model_rows = np.unique(plan.model_rows[plain], return_inverse=True)
-    plan = TrialPlan(plan.models[needed], model_rows, plan.test_rows[plain])
-    return score_labelled(model, cuts, plan, replace(labels[plain], kinds=np.full(len(plain), FOREIGN)), data.work)
+    labels = replace(labels[plain], kinds=np.full(len(plain), FOREIGN))
+    return score_labelled(model, cuts, plan.select(plain).compacted(), labels, data.work)
 
 
 def _as_if_cross_session(trials: ScoredTrials) -> ScoredTrials:

@@ -90,9 +90,8 @@ def _given_trials(planned: PlannedLists, data: TrainingData) -> tuple[TrialPlan,
     rows = np.array([numbers.get(cut.id, NONE) for cut in planned.corpus.cuts])
     lacking = dict.fromkeys(np.flatnonzero(rows == NONE).tolist(), AudioError("It cannot be calibrated on."))
     planned = planned.usable(data.cuts.select(rows), lacking, skip_bad=True)
-    [trials], plan = planned.lists, planned.plans[0].renumbered(rows)
-    needed, model_rows = np.unique(plan.model_rows, return_inverse=True)
-    plan, enrolled = TrialPlan(plan.models[needed], model_rows, plan.test_rows), plan.models[plan.model_rows]
+    [trials], plan = planned.lists, planned.plans[0].renumbered(rows).compacted()
+    enrolled = plan.models[plan.model_rows]
     speakers = np.column_stack([enrolled.agreed(labels.speakers + 1) - 1, labels.speakers[plan.test_rows]])
     same = speakers[:, 0] == speakers[:, 1]
     if (speakers == NONE).any() or (trials.labelled and (trials.targets != same).any()):
