@@ -27,7 +27,7 @@ class WeakestPart(Calibrator):
 def by_weakest_part(recognizer, *, parts):
     first = recognizer.model.branches[0]
     branch = replace(first, parts=PartStatistics(first.tests.encoder) if parts else None)
-    quality = SimpleNamespace(encoders=[], of_side=lambda *_: (), of_trials=lambda _, parts, *__: parts)
+    quality = SimpleNamespace(encoders=[], of_side=lambda *_: (), of_trials=lambda scored, *_: scored.part_scores)
     return wienervox.Recognizer(
         replace(recognizer.model, branches=(branch,), quality=quality, calibration=WeakestPart())
     )

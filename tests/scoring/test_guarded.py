@@ -24,7 +24,7 @@ def draw(situation, seed, leads=(4.0, 4.0)):
     alignment = rng.normal(2 * (situation == STEADY), 0.2, COUNT)
     own = rng.normal(0.1, 0.02, (COUNT, 2))
     seconds, distance, zeros = 12 * ones, abs(alignment) ** 0.5, 0 * ones
-    return TrialMeasures(scores, parts, seconds, seconds, ones, distance, alignment, zeros, zeros, own)
+    return TrialMeasures(scores, parts, scores[:, :0], seconds, seconds, ones, distance, alignment, zeros, zeros, own)
 
 
 def fit(situations, **options):
@@ -55,6 +55,21 @@ def test_ordinary_true_pairs_are_accepted_within_the_bounds(calibration):
     assert np.mean(ratios[TARGETS] > 4.6) > 0.6
     assert -np.log(501) - 1e-3 < ratios.min() < ratios.max() < np.log(1001) + 1e-3
     assert np.mean(calibration.reasons(trials)[~TARGETS] == "") > 0.99
+
+
+def test_a_match_that_the_gaussians_do_not_agree_on_is_held_back():
+    rng, shared = np.random.default_rng(5), np.arange(2 * COUNT) >= COUNT
+    trials, targets = join([draw(ORDINARY, 0), draw(ORDINARY, 1)]), np.tile(TARGETS, 2)
+    lifted = 4.0 * (shared & ~targets)[:, None]  # these strangers look like true pairs, but for their agreement
+    agreement = rng.normal(targets[:, None], 0.1)
+    trials = replace(trials, scores=trials.scores + lifted, part_scores=trials.part_scores + lifted / 2)
+    accepted = []
+    for own in (trials, replace(trials, agreement=agreement)):
+        fitted = GuardedCalibration.fit(own, targets, shared, np.ones(len(own)), ~shared, np.r_[500.0, 1000])
+        accepted.append(np.mean(fitted(own)[targets] > 4.6))
+        assert np.mean(fitted(own)[~targets] > 4.6) < 0.005
+    assert accepted[0] < 0.1 and accepted[1] > 0.6
+    assert np.abs(np.median(fitted(own)[shared & ~targets])) < 0.3  # a sign makes a high score say nothing, not 'no'
 
 
 def test_sides_that_are_far_away_in_the_same_direction_get_a_ratio_near_one(calibration):
@@ -106,6 +121,8 @@ def test_an_unfamiliar_pair_gets_the_ratio_of_the_fallback():
     far = replace(both, scores=both.scores + np.r_[20, 0], alignment=1e4 * ones, fallback=(alone,))
     np.testing.assert_allclose(fitted(far), fitted.fallback(alone), atol=1e-5)
     assert cllr(fitted(far), TARGETS) < 0.2
+    misled = replace(both, fallback=(replace(alone, alignment=1e4 * ones),))  # only the fallback notices
+    assert np.abs(fitted(misled)).max() < 0.3 and set(fitted.reasons(misled)) == {"unfamiliar_audio"}
 
 
 def test_recentring_undoes_a_shift_and_a_scale_of_every_score(calibration):

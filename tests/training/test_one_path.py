@@ -46,7 +46,9 @@ def test_every_way_to_a_score_agrees(voices, work, tmp_path, system, preset):
         held = score_labelled(measuring, cuts, plan, TrialLabels(*np.zeros((3, 2, 2), int)), folder).pairs
     ways = {
         "verify": [recognizer.verify(files[2], audio).score for audio in (files[:2], files[3])],
-        "calibration": model.calibration(model.quality.measures(held)) if model.calibration else held.scores[:, 0],
+        "calibration": model.calibration(model.quality.measures(held))
+        if model.calibration
+        else held.scored.scores[:, 0],
     }
     if isinstance(system, str):  # a gallery needs a model that can be saved
         gallery = wienervox.Gallery(tmp_path / "gallery", recognizer)

@@ -1,7 +1,7 @@
 """The best of a gallery's M speakers for each of B tests. K speakers are kept for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -51,15 +51,10 @@ def _best(scores: Array, raw: Array, numbers: Array, top: int) -> tuple[Array, A
 def _ratios(
     model: Model, speakers: Side, tests: Side, trials: tuple[Array, Array, Array], floor: float | None
 ) -> Array:
-    """``Model.score`` of the ``trials``, or an upper bound for those that cannot reach a ``floor``.
-
-    The bound does without the tests' parts, which cost as much to score as all the branches.
-    """
-    if floor is None or model.calibration is None or not tests.branches[0].parts:
+    """``Model.score`` of the ``trials``, or a cheaper upper bound for those that cannot reach a ``floor``."""
+    if floor is None or model.branches[0].parts is None:
         return model.score(speakers, tests, *trials)
-    first, *others = tests.branches
-    wholes = replace(tests, branches=(replace(first, parts=()), *others))
-    scores = replace(model, calibration=model.calibration.upper_bound()).score(speakers, wholes, *trials)
+    scores = model.upper_bounds(speakers, tests, *trials)
     if (near := scores > floor).any():
         scores[near] = model.score(speakers, tests, *(own[near] for own in trials))
     return scores

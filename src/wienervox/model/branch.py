@@ -1,6 +1,7 @@
 """One branch of a model: a form of the cuts, a system and a cohort. M models, B tests, T trials."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeAlias, cast
 
 import numpy as np
@@ -10,9 +11,11 @@ from wienervox.encoders.base import Encoder, Representation
 from wienervox.encoders.encoded import UNKNOWN, Encoded
 from wienervox.model.groups import Groups, compact
 from wienervox.runtime.parallel import map_threads
+from wienervox.scoring.agreement import gaussian_agreement
 from wienervox.scoring.normalization import normalize
 from wienervox.systems.base import Enrolled, Models, Scorer, Tested, Tests
 from wienervox.systems.cohort import Cohort, no_moments
+from wienervox.systems.supervectors import SupervectorCosine
 
 _MOST_SKIPPED = 0.2  # of the models; copying out the others would cost more than scoring this many in vain
 
@@ -97,6 +100,21 @@ class Branch(Generic[Enrolled, Tested, Models, Tests]):
     def part_scores(self, models: Normalized[Models], tests: Normalized[Tests], *trials: Array) -> list[Array]:
         """``score`` for each part of the tests, normalized as the whole test is."""
         return [self.score(models, replace(tests, rows=part), *trials) for part in tests.parts]
+
+    @cached_property
+    def _usual_deviation(self) -> float:
+        return 1.0 if self.cohort is None else self.cohort.usual_deviation(self.system)
+
+    def agreement(
+        self, models: Normalized[Models], tests: Normalized[Tests], model_rows: Array, test_rows: Array
+    ) -> Array:
+        """``gaussian_agreement`` (T, 4) for those pairs, or (T, 0) unless the score is a cosine of supervectors."""
+        if not isinstance(self.system, SupervectorCosine):
+            return np.empty((len(model_rows), 0), np.float32)
+        needed, places = compact(model_rows, len(models.rows))
+        rows = models.rows if len(needed) == len(models.rows) else models.rows[needed]
+        own, other = (cast(Array, side).reshape(len(side), len(self.system.weights), -1) for side in (rows, tests.rows))
+        return gaussian_agreement(own, other, places, test_rows, self._usual_deviation)
 
     def score(self, models: Normalized[Models], tests: Normalized[Tests], model_rows: Array, test_rows: Array) -> Array:
         """The normalized scores (T,) of those pairs. They are read from the matrix, unless they fill little of it."""

@@ -11,9 +11,10 @@ from wienervox.encoders.ubm_statistics import UbmStatistics
 from wienervox.gmm import Statistics
 from wienervox.model.branch import AnyBranch, Normalized
 from wienervox.model.groups import Groups
-from wienervox.model.quality import paired_dots
+from wienervox.model.quality import TrialScores
 from wienervox.runtime.parallel import map_threads
 from wienervox.scoring.gated import Conditions, shortness
+from wienervox.scoring.pairs import paired_dots
 from wienervox.subspace import Covariance, posterior
 
 
@@ -75,17 +76,11 @@ class ChannelMeasures:
         return join(list(map_threads(measure_batch, groups.batches(128) if self.measures else [groups])))
 
     def of_trials(
-        self,
-        scores: Array,
-        part_scores: Array,
-        models: ChannelQuality,
-        tests: ChannelQuality,
-        model_rows: Array,
-        test_rows: Array,
+        self, scored: TrialScores, models: ChannelQuality, tests: ChannelQuality, model_rows: Array, test_rows: Array
     ) -> Conditions:
         degraded = models.degraded[model_rows], tests.degraded[test_rows]
         return Conditions(
-            scores,
+            scored.scores,
             models.frames[model_rows],
             tests.frames[test_rows],
             (1 - 1 / models.cuts.astype(np.float32))[model_rows],

@@ -13,7 +13,7 @@ from wienervox.encoders.encoded import Encoded
 from wienervox.errors import ModelError
 from wienervox.model.branch import AnyBranch, Normalized
 from wienervox.model.groups import Groups
-from wienervox.model.quality import Quality
+from wienervox.model.quality import Quality, TrialScores
 from wienervox.runtime.parallel import map_threads
 from wienervox.scoring.calibration import Calibration
 
@@ -115,16 +115,34 @@ class Model:
             raise ModelError(f"{self.branches[0].name} gave scores that are NaN or infinite. Train it on more speech.")
         return scores
 
-    def part_scores(self, models: Side, tests: Side, model_rows: Array, test_rows: Array, branches: Array) -> Array:
-        """The first branch's scores (T, P) for the parts of those tests, or from ``branches`` for the whole tests."""
-        parts = self.branches[0].part_scores(models.branches[0], tests.branches[0], model_rows, test_rows)
-        return np.column_stack(parts) if parts else branches[:, :1]
+    def trial_scores(
+        self, models: Side, tests: Side, model_rows: Array, test_rows: Array, branches: Array
+    ) -> TrialScores:
+        """Those trials' ``branch_scores``, which are ``branches``, and what shows whether a voice matches throughout.
+
+        Only a model whose first branch splits tests in parts measures that.
+        """
+        whole, first = TrialScores.of_wholes(branches), self.branches[0]
+        if first.parts is None:
+            return whole
+        parts = first.part_scores(models.branches[0], tests.branches[0], model_rows, test_rows)
+        sides = zip(self.branches, models.branches, tests.branches, strict=True)
+        each = [branch.agreement(own, test, model_rows, test_rows) for branch, own, test in sides]
+        agreement = np.mean([own for own in each if own.size] or each, axis=0)
+        return TrialScores(branches, np.column_stack(parts) if parts else whole.part_scores, agreement)
 
     def measures(self, models: Side, tests: Side, model_rows: Array, test_rows: Array, branches: Array) -> Rows:
         """All that the calibration takes of those trials, whose ``branch_scores`` are ``branches``."""
         assert self.quality is not None
-        parts = self.part_scores(models, tests, model_rows, test_rows, branches)
-        return self.quality.of_trials(branches, parts, models.quality, tests.quality, model_rows, test_rows)
+        scored = self.trial_scores(models, tests, model_rows, test_rows, branches)
+        return self.quality.of_trials(scored, models.quality, tests.quality, model_rows, test_rows)
+
+    def upper_bounds(self, models: Side, tests: Side, model_rows: Array, test_rows: Array, branches: Array) -> Array:
+        """Log ratios (T,) that ``score`` does not exceed for those trials. They cost little beyond the ``branches``."""
+        assert self.quality is not None and self.calibration is not None
+        whole = TrialScores.of_wholes(branches)
+        measures = self.quality.of_trials(whole, models.quality, tests.quality, model_rows, test_rows)
+        return self.calibration.upper_bound()(measures)
 
     def score(
         self, models: Side, tests: Side, model_rows: Array, test_rows: Array, branches: Array | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -13,9 +13,23 @@ from wienervox.encoders.measured import Levels
 from wienervox.encoders.spectrum import FRAME_RATE
 from wienervox.model.branch import AnyBranch, Normalized
 from wienervox.model.groups import Groups
-from wienervox.runtime.parallel import slices
 from wienervox.scoring.familiarity import Familiarity
 from wienervox.scoring.guarded import TrialMeasures
+from wienervox.scoring.pairs import paired_dots
+
+
+@dataclass(frozen=True, eq=False)
+class TrialScores(Rows):
+    """What the branches say of T trials: ``scores``, ``part_scores`` and ``agreement``, as in ``TrialMeasures``."""
+
+    scores: Array
+    part_scores: Array
+    agreement: Array
+
+    @classmethod
+    def of_wholes(cls, scores: Array) -> Self:
+        """Only the branches' ``scores`` (T, J), as for tests of one part."""
+        return cls(scores, scores[:, :1], scores[:, :0])
 
 
 class Quality(Protocol):
@@ -30,18 +44,8 @@ class Quality(Protocol):
     ) -> Rows:
         """The measures of the ``groups`` of ``cuts``, of which the model's ``branches`` have made those ``rows``."""
 
-    def of_trials(
-        self, scores: Array, part_scores: Array, models: Any, tests: Any, model_rows: Array, test_rows: Array
-    ) -> Rows:
-        """What the calibration takes, from the ``scores`` (T, J), ``part_scores`` (T, P) and what ``of_side`` gave."""
-
-
-def paired_dots(models: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:
-    """The dot products (T,) of those rows of ``models`` (M, K) and ``tests`` (B, K)."""
-    if len(models) * len(tests) <= 4 * len(model_rows):
-        return np.asarray((models @ tests.T)[model_rows, test_rows])
-    parts = slices(len(model_rows), 256)
-    return np.concatenate([np.vecdot(models[model_rows[part]], tests[test_rows[part]]) for part in parts])
+    def of_trials(self, scored: TrialScores, models: Any, tests: Any, model_rows: Array, test_rows: Array) -> Rows:
+        """What the calibration takes, from the trials' scores and what ``of_side`` gave for their two sides."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +84,7 @@ class SideQuality(Rows):
 class Pairs(Rows):
     """T trials, with all that is measured of them before it is known what audio is familiar."""
 
-    scores: Array
-    part_scores: Array
+    scored: TrialScores
     models: Described
     tests: Described
     channel_likeness: tuple[Array, ...]
@@ -149,12 +152,12 @@ class AudioQuality:
 
     @staticmethod
     def pairs(
-        scores: Array, part_scores: Array, models: SideQuality, tests: SideQuality, model_rows: Array, test_rows: Array
+        scored: TrialScores, models: SideQuality, tests: SideQuality, model_rows: Array, test_rows: Array
     ) -> Pairs:
         """The first half of ``of_trials``, which needs no familiarity."""
         sides = zip(models.channels, tests.channels, strict=True)
         likeness = tuple(paired_dots(own, other, model_rows, test_rows) for own, other in sides)
-        return Pairs(scores, part_scores, models.described[model_rows], tests.described[test_rows], likeness)
+        return Pairs(scored, models.described[model_rows], tests.described[test_rows], likeness)
 
     def measures(self, pairs: Pairs, view: int = 0) -> TrialMeasures:
         """The second half of ``of_trials``."""
@@ -169,10 +172,11 @@ class AudioQuality:
             colour_alignment = np.vecdot(
                 *(positions(side.colours, side.seconds / side.cuts) for side in (models, tests))
             )
-        scores = pairs.scores[:, self.fallback, None] if view else pairs.scores
+        scored = TrialScores.of_wholes(pairs.scored.scores[:, self.fallback, None]) if view else pairs.scored
         return TrialMeasures(
-            scores,
-            scores if view else pairs.part_scores,
+            scored.scores,
+            scored.part_scores,
+            scored.agreement,
             models.seconds,
             tests.seconds,
             models.cuts,
@@ -185,15 +189,9 @@ class AudioQuality:
         )
 
     def of_trials(
-        self,
-        scores: Array,
-        part_scores: Array,
-        models: SideQuality,
-        tests: SideQuality,
-        model_rows: Array,
-        test_rows: Array,
+        self, scored: TrialScores, models: SideQuality, tests: SideQuality, model_rows: Array, test_rows: Array
     ) -> TrialMeasures:
-        return self.measures(self.pairs(scores, part_scores, models, tests, model_rows, test_rows))
+        return self.measures(self.pairs(scored, models, tests, model_rows, test_rows))
 
     def familiar_with(self, cuts: Described) -> "AudioQuality":
         """This, taking audio like that of the single, unaugmented ``cuts`` for familiar."""

@@ -41,7 +41,7 @@ class Calibrator(Generic[Measures]):
         raise NotImplementedError
 
     def upper_bound(self) -> Self:
-        """A calibration that ignores the parts of a test, and whose ratios are never below this one's."""
+        """A calibration that needs only the scores of whole tests, and whose ratios are never below this one's."""
         return self
 
     def threshold(self, false_accept_rate: float) -> float:

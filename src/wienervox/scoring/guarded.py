@@ -6,11 +6,12 @@ Calibration fits three log ratios, each a small ``Perceptron``:
     wary        from those and the signs of a nuisance, on all trials, a third of which share a simulated nuisance
     by score    from the fused score alone, on all trials
 
-A trial's log ratio is the trusting one, less what the wary one doubts of it:
+A trial's log ratio is the lower of the trusting and the wary one, with these changes:
 
 1. Short speech shows the signs of a nuisance only by chance, so there the wary ratio gives way to that by score. And
-   since the signs may always mislead, it never falls far below that.
-2. A small doubt about familiar audio is partly forgiven, because real trials share less than the simulated ones do.
+   since the signs may always mislead, they can take a ratio down to 1, but only the score can speak against a match.
+2. If the wary ratio finds familiar audio free of a nuisance, it is raised, because real trials share less than the
+   simulated ones do.
 3. A pair whose two sides lie far outside the model's audio in the same direction gets a ratio near 1, since no trial
    like it has been seen. If the model has a branch that withstands more, such as a network, that decides alone.
 """
@@ -31,11 +32,12 @@ REASONS = ("", "narrow_band", "unfamiliar_audio", "parts_disagree", "shared_soun
 # These only steer the fit: what they lead to is in a calibration's fields.
 _TRUSTING_UNITS, _TRUSTING_DECAY = 4, 2e-3
 _NETWORK_DECAY = 1e-4  # in its place for a network alone, which errs so seldom that the usual decay would rule the fit
-_WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 3e-4, 4
+_NETWORK_CREDIT_FROM = 2.5  # the wary ratio of a network alone is sharp already
+_WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 2e-3, 4  # with less decay it learns the calibration's own speakers
+_BY_SCORE_UNITS, _BY_SCORE_DECAY = 3, 3e-4  # enough to level off, since a nuisance gives the highest scores of all
 _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the decays grow in proportion
 _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count alike, and a far better one leads
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
-_FUSED_MISLEADING = 0.5  # the signs then come from the weaker branches, and say little of what the network hears
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
 _ADAPTED_SCORE_SHARE, _ADAPTED_MISLEADING = 0.2, 0.5  # the signs were learnt on other audio, so they count for less
 _BLOCK = 16384  # trials at once
@@ -51,6 +53,8 @@ class TrialMeasures(Rows):
         (T, J), of each branch.
     part_scores
         (T, P): the first branch's scores for consecutive parts of the test, normalized as the whole test's score is.
+    agreement
+        (T, K): whether the match is spread over all Gaussians, from ``gaussian_agreement``. K is 0 for other systems.
     enrolled_seconds, test_seconds
         The amounts of speech.
     cuts
@@ -69,6 +73,7 @@ class TrialMeasures(Rows):
 
     scores: Array
     part_scores: Array
+    agreement: Array
     enrolled_seconds: Array
     test_seconds: Array
     cuts: Array
@@ -81,21 +86,20 @@ class TrialMeasures(Rows):
 
 
 def _likeness(trials: TrialMeasures) -> Array:
-    return np.column_stack([trials.channel_likeness, trials.own_likeness])
+    return np.column_stack([trials.agreement, trials.channel_likeness, trials.own_likeness])
 
 
 @dataclass(frozen=True, eq=False)
-class _Inputs:
-    """What each of the three ratios is given of T trials, (T, inputs)."""
+class _GuardInputs:
+    """What each of a guard's two ratios is given of T trials, (T, inputs)."""
 
-    trusting: Array
     wary: Array
     by_score: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Guard:
-    """Lowers a log ratio as far as a shared nuisance could have caused it.
+    """Limits a log ratio to what a shared nuisance could not have caused.
 
     Attributes
     ----------
@@ -107,30 +111,30 @@ class Guard:
         ``by_score`` takes that share from ``wary`` for long speech, and half of the rest at that many seconds.
     misleading
         The probability that the signs mislead. The wary ratio is at least this many times that by score.
-    forgiven_doubt, forgiven_alignment
-        A doubt is forgiven in full near 0, and to a share of 1/e at that many nats or at that alignment. Larger values
-        accept more true pairs, and more strangers whose nuisance is hardly noticed.
+    credit_from, credit_alignment
+        What the wary log ratio has above the first counts twice. That credit falls to 1/e where the two alignments add
+        up to the second. More credit accepts more true pairs, and more strangers whose nuisance is hardly noticed.
     """
 
     wary: Perceptron
     by_score: Perceptron
     agreeing: Array
-    score_share: float = 0.08
-    short_seconds: float = 5.5
+    score_share: float = 0.0
+    short_seconds: float = 6.0
     misleading: float = 0.08
-    forgiven_doubt: float = 2.3
-    forgiven_alignment: float = 2.0
+    credit_from: float = 1.2
+    credit_alignment: float = 3.0
 
-    def lowered(self, trusting: Array, inputs: _Inputs, trials: TrialMeasures) -> Array:
-        """The ``trusting`` log ratios (T,) of ``trials``, less the doubt."""
+    def __call__(self, inputs: _GuardInputs, trials: TrialMeasures) -> Array:
+        """The highest log ratios (T,) that the ``trials`` may have."""
         seconds, by_score = np.minimum(trials.enrolled_seconds, trials.test_seconds), self.by_score(inputs.by_score)
         share = self.score_share + (1 - self.score_share) / (1 + (seconds / self.short_seconds) ** 4)
-        wary = np.logaddexp((1 - share) * self.wary(inputs.wary) + share * by_score, by_score + np.log(self.misleading))
-        doubt = np.maximum(trusting - wary, 0)
-        forgiven = np.exp(-doubt / self.forgiven_doubt - np.maximum(trials.alignment, 0) / self.forgiven_alignment)
-        return np.asarray(trusting - doubt * (1 - forgiven))
+        floor = np.maximum(by_score + np.log(self.misleading), np.minimum(by_score, 0))
+        wary = np.maximum((1 - share) * self.wary(inputs.wary) + share * by_score, floor)
+        unfamiliar = np.maximum(trials.alignment, 0) + np.maximum(trials.colour_alignment, 0)
+        return np.asarray(wary + np.maximum(wary - self.credit_from, 0) * np.exp(-unfamiliar / self.credit_alignment))
 
-    def cost_of_parts(self, inputs: _Inputs) -> Array:
+    def cost_of_parts(self, inputs: _GuardInputs) -> Array:
         """The nats (T,) that the wary ratio would gain if the parts of the cuts agreed."""
         mended = inputs.wary.copy()
         mended[:, -_PART_SIGNS:] = np.minimum(mended[:, -_PART_SIGNS:], self.agreeing)
@@ -148,7 +152,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     branch_weights
         (J,), which sum to 1.
     usual_likeness
-        (3,): the ``channel_likeness`` and ``own_likeness`` of ordinary non-targets.
+        The mean ``agreement``, ``channel_likeness`` and ``own_likeness`` of ordinary non-targets.
     bounds
         (2,): the lowest and highest log ratio that the calibration's trials can support.
     false_accepts
@@ -185,11 +189,11 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     half_reliable: float = 3.0
     score_growth: float = 1 / 3
     half_trusted: float = 4.5
-    half_trusted_colour: float = 6.0
+    half_trusted_colour: float = 5.0
     trusted_distance: float = 2.5
     untrusted_distance: float = 12.0
     ranking_credit: float = 0.3
-    ranking_centre: float = 3.5
+    ranking_centre: float = 6.0
     ranking_scale: float = 10.0
 
     @classmethod
@@ -227,22 +231,25 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         usual, nothing = _likeness(strangers).mean(axis=0), np.empty(0)
         fitted = cls(centre, merits / merits.sum(), usual, bounds, nothing, Perceptron(nothing, nothing, nothing))
 
-        inputs, scarcity = fitted._inputs(trials), max(_AMPLE_TARGETS / support[0], 1)
-        apart = inputs.trusting[~shared], targets[~shared], weights[~shared]
+        scarcity = max(_AMPLE_TARGETS / support[0], 1)
+        apart = fitted._trusting_inputs(trials)[~shared], targets[~shared], weights[~shared]
         decay = (_NETWORK_DECAY if network else _TRUSTING_DECAY) * scarcity
         trusting = Perceptron.fit(*apart, units=_TRUSTING_UNITS, decay=decay)
         fitted = replace(fitted, trusting=trusting)
         if shared.any():
+            inputs = fitted._guard_inputs(trials)
             wary = Perceptron.fit(
                 inputs.wary, targets, weights, units=_WARY_UNITS, decay=_WARY_DECAY * scarcity, starts=_WARY_STARTS
             )
-            by_score = Perceptron.fit(inputs.by_score, targets, weights, units=0, decay=_WARY_DECAY)
+            by_score = Perceptron.fit(inputs.by_score, targets, weights, units=_BY_SCORE_UNITS, decay=_BY_SCORE_DECAY)
             agreeing = np.median(inputs.wary[plain & targets, -_PART_SIGNS:], axis=0)
-            fitted = replace(fitted, guard=Guard(wary, by_score, agreeing))
+            credit_from = _NETWORK_CREDIT_FROM if network else Guard.credit_from
+            fitted = replace(fitted, guard=Guard(wary, by_score, agreeing, credit_from=credit_from))
         if trials.fallback:
-            fallback = cls.fit(trials.fallback[0], targets, shared, weights, plain, support)
-            guard = fitted.guard and replace(fitted.guard, misleading=_FUSED_MISLEADING)
-            fitted = replace(fitted, guard=guard, fallback=fallback, half_trusted=_FALLBACK_ALIGNMENT)
+            fallback = cls.fit(trials.fallback[0], targets, shared, weights, plain, support, network=True)
+            # It decides only on audio that is unfamiliar, which earns no credit.
+            guard = fallback.guard and replace(fallback.guard, credit_from=float(bounds[1]))
+            fitted = replace(fitted, fallback=replace(fallback, guard=guard), half_trusted=_FALLBACK_ALIGNMENT)
         return replace(fitted, false_accepts=false_accept_table(fitted(strangers), support[1]))
 
     def recentred(self, strangers: TrialMeasures, anchored: Array) -> Self:
@@ -254,7 +261,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         return replace(self, centre=centre, usual_likeness=usual, guard=guard, fallback=fallback)
 
     def upper_bound(self) -> Self:
-        return replace(self, guard=None)  # only the guard looks at the parts, and it only lowers
+        return replace(self, guard=None)  # only the guard looks at more than those, and it only lowers
 
     def fused(self, scores: Array) -> Array:
         """The fusion (T,) of the branches' ``scores`` (T, J), in deviations of the ordinary non-targets."""
@@ -263,24 +270,33 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     def _compressed(self, deviations: Array) -> Array:
         return np.asarray(2 * np.arcsinh(deviations / self.linear_up_to))
 
-    def _inputs(self, trials: TrialMeasures) -> _Inputs:
-        deviations, each = self.fused(trials.scores), (trials.scores - self.centre[0]) / self.centre[1]
+    def _score_inputs(self, trials: TrialMeasures) -> Array:
+        """The fused score, the shortness of the speech, the number of cuts, and each branch's score less the fused."""
+        fused = self._compressed(self.fused(trials.scores))
+        branches = self._compressed((trials.scores - self.centre[0]) / self.centre[1])
         shortness = sum(1 / (1 + side / self.half_reliable) for side in (trials.enrolled_seconds, trials.test_seconds))
-        fused, branches = self._compressed(deviations), self._compressed(each)
-        common = np.column_stack([fused, shortness, 1 - 1 / trials.cuts, branches - fused[:, None]])
-        parts = np.sort(trials.part_scores - self.centre[0, 0], axis=1) / self.centre[1, 0]
-        other_parts = parts[:, : max(parts.shape[1] - 1, 1)].mean(axis=1)  # all but the one that matches best
+        return np.column_stack([fused, shortness, 1 - 1 / trials.cuts, branches - fused[:, None]])
+
+    def _trusting_inputs(self, trials: TrialMeasures) -> Array:
         mismatched = (1 - 1 / np.maximum(trials.distance, 1)) / (1 + np.maximum(trials.alignment, 0))
+        return np.column_stack([self._score_inputs(trials), mismatched])
+
+    def _guard_inputs(self, trials: TrialMeasures) -> _GuardInputs:
+        whole, parts = (
+            (scores - self.centre[0, 0]) / self.centre[1, 0]
+            for scores in (trials.scores[:, 0], np.sort(trials.part_scores, axis=1))
+        )
+        other_parts = parts[:, : max(parts.shape[1] - 1, 1)].mean(axis=1)  # all but the one that matches best
         signs = [
             np.arcsinh(trials.alignment),
             np.arcsinh(trials.colour_alignment),
             np.log(trials.distance + 1e-3),
             _likeness(trials) - self.usual_likeness,
             np.arcsinh((parts[:, -1] - other_parts) / 2),
-            branches[:, 0] - self._compressed(other_parts * parts.shape[1] ** self.score_growth),
+            self._compressed(whole) - self._compressed(other_parts * parts.shape[1] ** self.score_growth),
         ]
-        return _Inputs(
-            np.column_stack([common, mismatched]), np.column_stack([common, *signs]), np.arcsinh(deviations)[:, None]
+        return _GuardInputs(
+            np.column_stack([self._score_inputs(trials), *signs]), np.arcsinh(self.fused(trials.scores))[:, None]
         )
 
     def _bounded(self, ratios: Array) -> Array:
@@ -294,13 +310,14 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
 
     def _trust(self, trials: TrialMeasures) -> Array:
         far = np.maximum([trials.alignment / self.half_trusted, trials.colour_alignment / self.half_trusted_colour], 0)
-        return np.asarray(0.5 ** (far**2).sum(axis=0))
+        trust = 0.5 ** (far**2).sum(axis=0)
+        # The fallback's branch leads the fusion, so what misleads it misleads the fusion too.
+        return np.asarray(trust if self.fallback is None else trust * self.fallback._trust(trials.fallback[0]))
 
     def _ratios(self, trials: TrialMeasures) -> Array:
-        inputs = self._inputs(trials)
-        ratios = self.trusting(inputs.trusting)
+        ratios = self.trusting(self._trusting_inputs(trials))
         if self.guard is not None:
-            ratios = self.guard.lowered(ratios, inputs, trials)
+            ratios = np.minimum(ratios, self.guard(self._guard_inputs(trials), trials))
         fading = np.interp(trials.distance, [self.trusted_distance, self.untrusted_distance], [1, 0])
         if self.fallback is not None:
             untrusted = self.fallback(trials.fallback[0])
@@ -312,7 +329,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
 
     def unguarded(self, trials: TrialMeasures) -> Array:
         """The log ratios (T,) that the trials would have if it were certain that their sides share no nuisance."""
-        return self._bounded(self.trusting(self._inputs(trials).trusting))
+        return self._bounded(self.trusting(self._trusting_inputs(trials)))
 
     def reasons(self, trials: TrialMeasures, narrow_band: Array | bool = False, margin: float = 1.0) -> Array:
         """Why each ratio was held back.
@@ -334,7 +351,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         """
         distrusted = self._trust(trials) < 0.5
         held = (self.unguarded(trials) > np.maximum(self(trials), 0) + margin) | distrusted
-        in_parts = self.guard is not None and self.guard.cost_of_parts(self._inputs(trials)) > 2 * margin
+        in_parts = self.guard is not None and self.guard.cost_of_parts(self._guard_inputs(trials)) > 2 * margin
         unusual = (trials.alignment > 1) | (trials.colour_alignment > self.half_trusted_colour / 2)
         own = np.select([~held, narrow_band, unusual, in_parts], REASONS[:4], REASONS[4])
         if self.fallback is None:

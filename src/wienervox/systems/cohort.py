@@ -13,6 +13,7 @@ from wienervox.systems.base import Models, Scorer, Tests
 
 _FEWEST_MATCHED = 5  # speakers of a gender; with fewer, the pooled cohort serves it
 _OUTLYING = 3.0  # deviations. A score beyond that shows one similar voice, and not a gender
+_TYPICAL_MODELS = 64  # of a cohort. The median of their deviations is within a few percent of that of all
 
 
 def no_moments(count: int) -> Array:
@@ -107,6 +108,11 @@ class Cohort(Generic[Models, Tests]):
 
     def _usable(self, genders: Array) -> Array:
         return np.asarray((genders[:, None] == self.genders) | (genders == UNKNOWN)[:, None])
+
+    def usual_deviation(self, system: Scorer[Any, Any, Models, Tests]) -> float:
+        """The deviation of a typical model's scores on strangers, before any normalization."""
+        scores = system.score(self.models[:: -(-len(self.speakers) // _TYPICAL_MODELS)], self._tests)
+        return float(np.median(cohort_moments(scores, self.speakers, np.ones(scores.shape, bool))[:, 1]))
 
     def model_moments(self, system: Scorer[Any, Any, Models, Tests], models: Models, labels: Array) -> Array:
         """The mean and deviation (M, 2) of each model's scores on the cohort's cuts. ``labels`` (M,) are genders."""

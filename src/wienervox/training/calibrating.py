@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from wienervox.arrays import Array, Rows, join
+from wienervox.arrays import Array, Rows, join, parts_of
 from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.measured import Levels, PartStatistics
 from wienervox.encoders.passes import encode_further
@@ -93,9 +93,9 @@ def score_labelled(model: Model, cuts: Encoded, plan: TrialPlan, labels: TrialLa
 
     def measure(model: Model, models: Side, tests: Side, model_rows: Array, test_rows: Array) -> Pairs:
         scores = model.branch_scores(models, tests, model_rows, test_rows)
-        parts = model.part_scores(models, tests, model_rows, test_rows, scores)
+        scored = model.trial_scores(models, tests, model_rows, test_rows, scores)
         sides = cast(SideQuality, models.quality), cast(SideQuality, tests.quality)
-        return AudioQuality.pairs(scores, parts, *sides, model_rows, test_rows)
+        return AudioQuality.pairs(scored, *sides, model_rows, test_rows)
 
     needed = np.union1d(plan.models.members, plan.test_rows)  # only these are split in parts
     own = plan.renumbered(np.searchsorted(needed, np.arange(len(cuts))))
@@ -136,7 +136,7 @@ def _as_if_cross_session(trials: ScoredTrials) -> ScoredTrials:
     pairs = trials.pairs[np.arange(len(trials))]  # a copy
     for kind in np.unique(labels.kinds[~labels.targets]):
         own = labels.kinds == kind
-        for scores in (pairs.scores, pairs.part_scores, *pairs.channel_likeness):
+        for scores in (*parts_of(pairs.scored), *pairs.channel_likeness):
             centre, moved = scores[own & ~labels.targets].mean(axis=0), own & labels.targets & ~labels.cross_session
             scores[moved] = centre + _SAME_SESSION * (scores[moved] - centre)
     return replace(trials, pairs=pairs)

@@ -23,7 +23,7 @@ _MOST_TRIALS = 3000  # targets, and non-targets, of one kind in one fold
 # channel that is steady, adds another person's words, or comes and goes; or a corpus that the model never met.
 PLAIN, SHORT, SEVERAL, ONE_DEGRADED, BOTH_DEGRADED = range(5)
 SHARED_STEADY, SHARED_INSERTED, SHARED_INTERMITTENT, FOREIGN = range(5, 9)
-SHARES = np.array([0.3, 0.15, 0.1, 0.1, 0.05, 0.24, 0.05, 0.05, 0.05])
+SHARES = np.array([0.4, 0.1, 0.08, 0.06, 0.03, 0.24, 0.05, 0.05, 0.05])
 _SHARED_KINDS = dict.fromkeys(("prompt", "turns"), SHARED_INSERTED) | dict.fromkeys(
     ("events", "talker"), SHARED_INTERMITTENT
 )
