@@ -55,6 +55,12 @@ class FrontEnd(Settings):
 
 
 @cache
+def cosine_basis(filters: int, cepstra: int) -> Array:
+    """The cosines (filters, cepstra) that turn log powers into cepstra, each with an amplitude of 1."""
+    return np.asarray(np.cos(np.outer(np.arange(filters) + 0.5, np.arange(cepstra)) * np.pi / filters))
+
+
+@cache
 def _matrices(front_end: FrontEnd) -> tuple[Array, Array]:
     """Triangular filters of unit area, (bins, filters), and the cosine transform, (filters, cepstra)."""
     size = transform_size(front_end.rate, front_end.window)
@@ -62,8 +68,7 @@ def _matrices(front_end: FrontEnd) -> tuple[Array, Array]:
     warped = np.log1p(hertz / 700) if front_end.scale == "mel" else hertz
     places = (warped[:-2] - warped[-2]) / (warped[-1] - warped[-2]) * (front_end.filters + 1) - 1
     filters = np.maximum(1 - np.abs(places[:, None] - np.arange(front_end.filters)), 0)
-    angles = np.outer(np.arange(front_end.filters) + 0.5, np.arange(front_end.cepstra)) * np.pi / front_end.filters
-    cosines = np.cos(angles) * np.sqrt(2 / front_end.filters)
+    cosines = cosine_basis(front_end.filters, front_end.cepstra) * np.sqrt(2 / front_end.filters)
     filters /= np.maximum(filters.sum(axis=0), 1e-9)
     if front_end.masking is not None:
         distances = np.abs(np.subtract.outer(*[np.arange(front_end.filters)] * 2))

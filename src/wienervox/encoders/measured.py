@@ -9,7 +9,7 @@ import numpy as np
 
 from wienervox.arrays import Array, unit_length
 from wienervox.encoders.base import Add, Encoder, Layout, Write
-from wienervox.encoders.cepstra import FrontEnd
+from wienervox.encoders.cepstra import FrontEnd, cosine_basis
 from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.feature_frames import FeatureFrames
 from wienervox.encoders.piece import AudioPiece, Piece
@@ -140,14 +140,14 @@ class Levels(Encoder[Array]):
         if not (speech := piece.speech(self.front_end)).any():
             return np.zeros(self.layout[0])
         bands = piece.bands(self.front_end)[speech]
-        logs, filters = np.log(bands / bands.mean() + np.float32(self.front_end.power_floor)), bands.shape[1]
-        cosines = np.cos(np.outer(np.arange(1, self.cepstra + 1), np.arange(filters) + 0.5) * np.pi / filters)
+        logs = np.log(bands / bands.mean() + np.float32(self.front_end.power_floor))
+        colour = logs.mean(axis=0) @ cosine_basis(bands.shape[1], self.cepstra + 1)[:, 1:]
         share = high_band_share(speech.astype(np.float32) @ piece.spectrum(WINDOW))
         samples = piece.speech_samples(self.front_end)[::3]  # a third of them has the same moments
         samples = (samples - samples.mean()) / (samples.std() + np.float32(1e-20))
         squares = samples * samples
         moments = squares @ samples / len(samples), np.log(squares @ squares / len(samples) + 1e-9)
-        return np.multiply([logs.mean(axis=1).var(), share, *cosines @ logs.mean(axis=0), *moments, 1], len(logs))
+        return np.multiply([logs.mean(axis=1).var(), share, *colour, *moments, 1], len(logs))
 
     @staticmethod
     def rows(records: Sequence[Array], lengths: Array) -> Array:

@@ -21,7 +21,7 @@ from wienervox.storage.work import make_key
 from wienervox.subspace import Covariance, posterior
 from wienervox.subspace.posterior import cuts_per_block
 
-_WORTH_COMPILING = 4e8  # frames times Gaussians, from which the kernel repays the third of a second that it loads in
+_WORTH_COMPILING = 1.5e8  # frames times Gaussians, from which the kernel repays the third of a second that it loads in
 
 
 def worth_compiling(frames: float, gaussians: int) -> bool:

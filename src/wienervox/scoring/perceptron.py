@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from wienervox.arrays import Array
+from wienervox.runtime.parallel import map_threads
 
 _TARGET_WEIGHT = 0.15  # below a half, since most decisions are made at ratios above 1
 _STEPS = 150  # of L-BFGS. Later ones change the cost by less than another start does
@@ -58,7 +59,7 @@ class Perceptron:
         design = (np.insert(inputs, 0, 1, axis=1) @ standardize).astype(np.float32)
         shares = np.array([1 - _TARGET_WEIGHT, _TARGET_WEIGHT]) / np.bincount(targets, weights)
         weights = (weights * shares[targets.astype(int)]).astype(np.float32)
-        found = [_descend(design, targets, weights, units, decay, seed) for seed in range(starts)]
+        found = map_threads(lambda seed: _descend(design, targets, weights, units, decay, seed), range(starts))
         hidden, output, direct = zip(*found, strict=True)
         return cls(standardize @ np.hstack(hidden), np.hstack(output) / starts, standardize @ np.mean(direct, axis=0))
 

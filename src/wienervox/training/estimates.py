@@ -15,6 +15,7 @@ from wienervox.training.data import NONE, Labels, is_coarse
 from wienervox.training.plan import Plan
 from wienervox.training.settings import TrainingSettings
 from wienervox.training.sizes import choose_gaussians, choose_ranks
+from wienervox.training.speaker_sums import HELD_RESIDUALS
 
 
 def _subspace_numbers(shape: tuple[int, int], rank: int, cuts: int) -> int:
@@ -64,10 +65,11 @@ def estimate_needs(
     cohort = min(settings.cohort.size, cuts) * sides * normalized
     kept = genders * (supervectors * (cohort + all_ranks) + gaussians * sum(rank**2 for rank in ranks.values()) // 2)
     kept *= min(plan.fits, 2)  # a fold's model is still there while the next is fitted
+    residuals = min(cuts * shape[0] * shape[1], HELD_RESIDUALS)
     in_memory = max(
         sample * shape[1],
         kept + shape[0] * shape[1] * cohort + 2 * job_count() * min(cuts_in_memory(shape), cuts) * shape[0] * shape[1],
-        *(_subspace_numbers(shape, rank, cuts) for rank in ranks.values()),
+        *(_subspace_numbers(shape, rank, cuts) + residuals * (name == "channel") for name, rank in ranks.items()),
     )
     vectors = 2 * cuts * ranks.get("total", 0)  # all of them, and again those with labels
     return Needs.of(cuts, in_memory + vectors, on_disk)

@@ -1,5 +1,6 @@
 """The statistics that the speaker and channel subspaces are fitted on. Indexing reads only the rows asked for."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,11 @@ from wienervox.encoders.store import FileShard, Store, writing_shard
 from wienervox.encoders.ubm_statistics import cuts_in_memory
 from wienervox.gmm import Statistics
 from wienervox.model.groups import Groups
-from wienervox.runtime.parallel import for_slices, map_shards, slices
+from wienervox.runtime.parallel import for_slices, map_shards, on_cluster, slices
 from wienervox.storage.work import Work, make_key
 
 _SPEAKERS_IN_SHARD = 32
+HELD_RESIDUALS = 3 * 2**24  # numbers, which is 200 MB
 
 
 def _sum_shard(groups: Groups, shared: tuple[EncodedRows[Statistics], Work, str]) -> Store:
@@ -56,6 +58,11 @@ class Residuals:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def held_if_small(self) -> Indexed[Statistics]:
+        """These in memory, if they take little of it. Every pass then finds them ready."""
+        small = len(self) * math.prod(self.source[:0].sums.shape[1:]) <= HELD_RESIDUALS
+        return self[:] if small and not on_cluster() else self
 
     def __getitem__(self, rows: slice | Array) -> Statistics:
         cuts, owners = self.source[self.rows[rows]], self.owners[rows]

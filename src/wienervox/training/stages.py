@@ -201,7 +201,7 @@ class Stages:
         original = self.data.labels.original[rows]
         informative = (np.bincount(owners[original])[owners] > 1) | ~original
         residuals = Residuals(self.stored, rows[informative], speakers, owners[informative], _RESIDUAL_RELEVANCE)
-        return self._fit("channel", residuals, rows, len(rows) - len(speakers))
+        return self._fit("channel", residuals.held_if_small(), rows, len(rows) - len(speakers))
 
     @cached_property
     def total(self) -> Covariance:
