@@ -14,13 +14,13 @@ from wienervox.training.data import NONE, Augmentation
 from wienervox.training.folds import HeldOut
 from wienervox.training.plan import Plan
 
-_DECODING, _FRONT_END, _NETWORK = 4.0, 2.0, 90.0
-_CHANNEL = 8.0  # to simulate one
+_DECODING, _FRONT_END, _NETWORK = 2.5, 1.0, 80.0
+_CHANNEL = 6.0  # to simulate one
 _AUGMENTED_LENGTH = 0.55  # as a share of a whole cut's
-_STATISTICS = 0.55  # a UBM and its statistics
-_SUBSPACES = {"speaker": 0.5, "channel": 0.3, "total": 5.0}
-_BACK_END = 0.05
-_HELD_OUT_SCORING, _CALIBRATION = 1.0, 1.0
+_STATISTICS = 0.35  # a UBM and its statistics
+_SUBSPACES = {"speaker": 0.3, "channel": 0.2, "total": 3.0}
+_BACK_END = 0.07
+_HELD_OUT_SCORING, _CALIBRATION = 0.8, 1.1
 _SCORING = 0.5  # an evaluation's trials, by the cut
 FOREIGN_STEP = "calibration without one corpus"
 
