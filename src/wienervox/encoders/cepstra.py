@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from wienervox.arrays import Array
 from wienervox.encoders.sliding import deltas, sliding_mean
-from wienervox.encoders.spectrum import transform_size
+from wienervox.encoders.spectrum import cosine_basis, transform_size
 from wienervox.encoders.speech import SpeechDetector
 from wienervox.settings_base import Settings
 
@@ -52,12 +52,6 @@ class FrontEnd(Settings):
     def dimension(self) -> int:
         """The number of features, D."""
         return self.cepstra * (1 + self.deltas) - (not self.keep_c0)
-
-
-@cache
-def cosine_basis(filters: int, cepstra: int) -> Array:
-    """The cosines (filters, cepstra) that turn log powers into cepstra, each with an amplitude of 1."""
-    return np.asarray(np.cos(np.outer(np.arange(filters) + 0.5, np.arange(cepstra)) * np.pi / filters))
 
 
 @cache

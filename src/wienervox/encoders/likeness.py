@@ -17,7 +17,7 @@ from wienervox.arrays import Array
 from wienervox.encoders import likeness_weights
 from wienervox.encoders.fields import Count, Factor, Hertz, Share
 from wienervox.encoders.sliding import TINY, sliding_max, sliding_mean, sustained, weighted_mean
-from wienervox.encoders.spectrum import FRAME_RATE
+from wienervox.encoders.spectrum import FRAME_RATE, cosine_basis
 from wienervox.settings_base import Settings
 
 _BLOCK_STEPS = 5
@@ -209,5 +209,5 @@ def _banks(test: SpeechLikeness, first: int, bins: int, bin_hertz: float) -> lis
     places = np.interp(mels, mels[[0, -1]], [-1, test.bands])
     filters = np.maximum(1 - np.abs(places - np.arange(test.bands)[:, None]), 0)
     filters /= filters.sum(axis=1, keepdims=True) + TINY
-    cosines = np.cos(np.outer(np.arange(1, test.cepstra + 1), np.arange(test.bands) + 0.5) * np.pi / test.bands)
+    cosines = cosine_basis(test.bands, test.cepstra + 1).T[1:]
     return [np.array(bank, np.float32, order="C") for bank in (combs, registers, filters, 2 * cosines / test.bands)]

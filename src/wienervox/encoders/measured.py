@@ -9,10 +9,11 @@ import numpy as np
 
 from wienervox.arrays import Array, unit_length
 from wienervox.encoders.base import Add, Encoder, Layout, Write
-from wienervox.encoders.cepstra import FrontEnd, cosine_basis
+from wienervox.encoders.cepstra import FrontEnd
 from wienervox.encoders.encoded import Encoded
 from wienervox.encoders.feature_frames import FeatureFrames
 from wienervox.encoders.piece import AudioPiece, Piece
+from wienervox.encoders.spectrum import cosine_basis
 from wienervox.encoders.speech import WINDOW
 from wienervox.encoders.ubm_statistics import UbmStatistics, worth_compiling
 from wienervox.gmm import Collector, Statistics

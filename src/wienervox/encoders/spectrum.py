@@ -29,6 +29,12 @@ def transform_size(rate: int, window: float) -> int:
 
 
 @cache
+def cosine_basis(filters: int, cepstra: int) -> Array:
+    """The cosines (filters, cepstra) that turn log powers into cepstra, each with an amplitude of 1."""
+    return np.asarray(np.cos(np.outer(np.arange(filters) + 0.5, np.arange(cepstra)) * np.pi / filters))
+
+
+@cache
 def _taper(length: int, size: int) -> Array:
     taper = np.hanning(length + 2)[1:-1] ** 0.85
     return np.pad(taper / np.linalg.norm(taper), (0, size - length)).astype(np.float32)
