@@ -39,7 +39,7 @@ _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the 
 _SEPARATION_POWER = 4  # of a branch's d′, as its weight: like branches count alike, and a far better one leads
 _FALLBACK_ALIGNMENT = 1.2  # a fallback is nearly as good as the fusion, so it takes over early
 _PART_SIGNS = 3  # the last of the wary inputs, which show how a cut's parts disagree
-_ADAPTED_SCORE_SHARE, _ADAPTED_MISLEADING = 0.2, 0.5  # the signs were learnt on other audio, so they count for less
+_ADAPTED_MISLEADING = 0.5  # the signs were learnt on other audio, so they count for less
 _BLOCK = 16384  # trials at once
 
 
@@ -86,7 +86,7 @@ class TrialMeasures(Rows):
 
 
 def _likeness(trials: TrialMeasures) -> Array:
-    return np.column_stack([trials.agreement, trials.channel_likeness, trials.own_likeness])
+    return np.column_stack([trials.channel_likeness, trials.own_likeness])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +107,8 @@ class Guard:
         The log ratios from the signs of a nuisance, and from the score alone.
     agreeing
         The last inputs of ``wary`` for an ordinary true pair, whose parts agree.
-    score_share, short_seconds
-        ``by_score`` takes that share from ``wary`` for long speech, and half of the rest at that many seconds.
+    short_seconds
+        With that much speech on the shorter side, ``by_score`` takes half the place of ``wary``.
     misleading
         The probability that the signs mislead. The wary ratio is at least this many times that by score.
     credit_from, credit_alignment
@@ -119,16 +119,15 @@ class Guard:
     wary: Perceptron
     by_score: Perceptron
     agreeing: Array
-    score_share: float = 0.0
     short_seconds: float = 6.0
     misleading: float = 0.08
-    credit_from: float = 1.2
+    credit_from: float = 1.4
     credit_alignment: float = 3.0
 
     def __call__(self, inputs: _GuardInputs, trials: TrialMeasures) -> Array:
         """The highest log ratios (T,) that the ``trials`` may have."""
         seconds, by_score = np.minimum(trials.enrolled_seconds, trials.test_seconds), self.by_score(inputs.by_score)
-        share = self.score_share + (1 - self.score_share) / (1 + (seconds / self.short_seconds) ** 4)
+        share = 1 / (1 + (seconds / self.short_seconds) ** 4)
         floor = np.maximum(by_score + np.log(self.misleading), np.minimum(by_score, 0))
         wary = np.maximum((1 - share) * self.wary(inputs.wary) + share * by_score, floor)
         unfamiliar = np.maximum(trials.alignment, 0) + np.maximum(trials.colour_alignment, 0)
@@ -152,7 +151,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
     branch_weights
         (J,), which sum to 1.
     usual_likeness
-        The mean ``agreement``, ``channel_likeness`` and ``own_likeness`` of ordinary non-targets.
+        (3,): the ``channel_likeness`` and ``own_likeness`` of ordinary non-targets.
     bounds
         (2,): the lowest and highest log ratio that the calibration's trials can support.
     false_accepts
@@ -256,7 +255,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
         fallback = self.fallback and self.fallback.recentred(strangers.fallback[0], np.ones(1, bool))
         raised = np.stack([np.maximum(self.centre[0], np.median(strangers.scores, axis=0)), self.centre[1]])
         centre = np.where(anchored, raised, robust_moments(strangers.scores))
-        guard = self.guard and replace(self.guard, score_share=_ADAPTED_SCORE_SHARE, misleading=_ADAPTED_MISLEADING)
+        guard = self.guard and replace(self.guard, misleading=_ADAPTED_MISLEADING)
         usual = _likeness(strangers).mean(axis=0)
         return replace(self, centre=centre, usual_likeness=usual, guard=guard, fallback=fallback)
 
@@ -291,6 +290,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
             np.arcsinh(trials.alignment),
             np.arcsinh(trials.colour_alignment),
             np.log(trials.distance + 1e-3),
+            trials.agreement,
             _likeness(trials) - self.usual_likeness,
             np.arcsinh((parts[:, -1] - other_parts) / 2),
             self._compressed(whole) - self._compressed(other_parts * parts.shape[1] ** self.score_growth),
