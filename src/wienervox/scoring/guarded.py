@@ -32,7 +32,7 @@ REASONS = ("", "narrow_band", "unfamiliar_audio", "parts_disagree", "shared_soun
 # These only steer the fit: what they lead to is in a calibration's fields.
 _TRUSTING_UNITS, _TRUSTING_DECAY = 4, 2e-3
 _NETWORK_DECAY = 1e-4  # in its place for a network alone, which errs so seldom that the usual decay would rule the fit
-_NETWORK_CREDIT_FROM = 2.5  # the wary ratio of a network alone is sharp already
+_CAUTIOUS_CREDIT_FROM = 2.5  # for systems that show no agreement of Gaussians, and so notice fewer nuisances
 _WARY_UNITS, _WARY_DECAY, _WARY_STARTS = 12, 2e-3, 4  # with less decay it learns the calibration's own speakers
 _BY_SCORE_UNITS, _BY_SCORE_DECAY = 3, 3e-4  # enough to level off, since a nuisance gives the highest scores of all
 _AMPLE_TARGETS = 400  # independent ones, which is 20 speakers. With fewer, the decays grow in proportion
@@ -242,7 +242,7 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
             )
             by_score = Perceptron.fit(inputs.by_score, targets, weights, units=_BY_SCORE_UNITS, decay=_BY_SCORE_DECAY)
             agreeing = np.median(inputs.wary[plain & targets, -_PART_SIGNS:], axis=0)
-            credit_from = _NETWORK_CREDIT_FROM if network else Guard.credit_from
+            credit_from = Guard.credit_from if trials.agreement.size else _CAUTIOUS_CREDIT_FROM
             fitted = replace(fitted, guard=Guard(wary, by_score, agreeing, credit_from=credit_from))
         if trials.fallback:
             fallback = cls.fit(trials.fallback[0], targets, shared, weights, plain, support, network=True)
