@@ -45,7 +45,7 @@ def test_strangers_who_share_a_nuisance_are_not_accepted(calibration, situation,
     trials = draw(situation, 10)
     assert np.mean(calibration.unguarded(trials)[~TARGETS] > 4.6) > 0.5
     assert np.mean(calibration(trials)[~TARGETS] > 4.6) < 0.005
-    assert cllr(calibration(trials), TARGETS) < 0.4
+    assert cllr(calibration(trials), TARGETS) < 0.55  # 0.5 is for knowing the true pairs, and nothing of the strangers
     assert np.mean(calibration.reasons(trials)[~TARGETS] == reason) > 0.95
 
 
@@ -70,6 +70,13 @@ def test_a_match_that_the_gaussians_do_not_agree_on_is_held_back():
         assert np.mean(fitted(own)[~targets] > 4.6) < 0.005
     assert accepted[0] < 0.1 and accepted[1] > 0.6
     assert np.abs(np.median(fitted(own)[shared & ~targets])) < 0.3  # a sign makes a high score say nothing, not 'no'
+
+
+def test_the_guard_takes_no_familiar_pair_below_a_ratio_of_one(calibration):
+    trials = replace(draw(INSERTED, 15), alignment=np.zeros(COUNT))
+    trials = replace(trials, scores=trials.scores - 4)  # the guard would take many of these for strangers
+    assert (calibration(trials) >= np.minimum(calibration.upper_bound()(trials), 0) - 0.01).all()
+    assert calibration(replace(trials, alignment=np.full(COUNT, 2.0)))[calibration(trials) > -0.01].min() < -0.3
 
 
 def test_sides_that_are_far_away_in_the_same_direction_get_a_ratio_near_one(calibration):

@@ -84,7 +84,7 @@ PARTS: dict[str, tuple[type, str]] = {
         "score_growth half_trusted half_trusted_colour trusted_distance untrusted_distance "
         "ranking_credit ranking_centre ranking_scale",
     ),
-    "guard": (Guard, "wary by_score agreeing short_seconds misleading credit_from credit_alignment"),
+    "guard": (Guard, "wary by_score agreeing short_seconds misleading credit_from credit_below credit_alignment"),
     "perceptron": (Perceptron, "hidden output direct"),
     "channel-measures": (ChannelMeasures, "measures"),
     "channel-measure": (ChannelMeasure, "encoder channel metric detector half_short_frames"),

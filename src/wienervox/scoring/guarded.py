@@ -10,8 +10,8 @@ A trial's log ratio is the lower of the trusting and the wary one, with these ch
 
 1. Short speech shows the signs of a nuisance only by chance, so there the wary ratio gives way to that by score. And
    since the signs may always mislead, they can take a ratio down to 1, but only the score can speak against a match.
-2. If the wary ratio finds familiar audio free of a nuisance, it is raised, because real trials share less than the
-   simulated ones do.
+2. Real trials share less than the simulated ones do. So for familiar audio a high wary ratio is raised, and a low one
+   rises toward 1, which leaves it to the trusting ratio to speak against the match.
 3. A pair whose two sides lie far outside the model's audio in the same direction gets a ratio near 1, since no trial
    like it has been seen. If the model has a branch that withstands more, such as a network, that decides alone.
 """
@@ -111,9 +111,10 @@ class Guard:
         With that much speech on the shorter side, ``by_score`` takes half the place of ``wary``.
     misleading
         The probability that the signs mislead. The wary ratio is at least this many times that by score.
-    credit_from, credit_alignment
-        What the wary log ratio has above the first counts twice. That credit falls to 1/e where the two alignments add
-        up to the second. More credit accepts more true pairs, and more strangers whose nuisance is hardly noticed.
+    credit_from, credit_below, credit_alignment
+        The wary log ratio is credited with what it has above the first, and with the second's share of what it has
+        below 0. The credit falls to 1/e where the two alignments add up to the third. More of it accepts more true
+        pairs, and more strangers whose nuisance is hardly noticed.
     """
 
     wary: Perceptron
@@ -122,6 +123,7 @@ class Guard:
     short_seconds: float = 6.0
     misleading: float = 0.08
     credit_from: float = 1.4
+    credit_below: float = 1.0
     credit_alignment: float = 3.0
 
     def __call__(self, inputs: _GuardInputs, trials: TrialMeasures) -> Array:
@@ -131,7 +133,8 @@ class Guard:
         floor = np.maximum(by_score + np.log(self.misleading), np.minimum(by_score, 0))
         wary = np.maximum((1 - share) * self.wary(inputs.wary) + share * by_score, floor)
         unfamiliar = np.maximum(trials.alignment, 0) + np.maximum(trials.colour_alignment, 0)
-        return np.asarray(wary + np.maximum(wary - self.credit_from, 0) * np.exp(-unfamiliar / self.credit_alignment))
+        credit = np.maximum(wary - self.credit_from, 0) - self.credit_below * np.minimum(wary, 0)
+        return np.asarray(wary + credit * np.exp(-unfamiliar / self.credit_alignment))
 
     def cost_of_parts(self, inputs: _GuardInputs) -> Array:
         """The nats (T,) that the wary ratio would gain if the parts of the cuts agreed."""
@@ -243,12 +246,14 @@ class GuardedCalibration(Calibrator[TrialMeasures]):
             by_score = Perceptron.fit(inputs.by_score, targets, weights, units=_BY_SCORE_UNITS, decay=_BY_SCORE_DECAY)
             agreeing = np.median(inputs.wary[plain & targets, -_PART_SIGNS:], axis=0)
             credit_from = Guard.credit_from if trials.agreement.size else _CAUTIOUS_CREDIT_FROM
-            fitted = replace(fitted, guard=Guard(wary, by_score, agreeing, credit_from=credit_from))
+            # A network's score means much the same on any audio, so by itself it can speak against a match.
+            guard = Guard(wary, by_score, agreeing, credit_from=credit_from, credit_below=float(not network))
+            fitted = replace(fitted, guard=guard)
         if trials.fallback:
             fallback = cls.fit(trials.fallback[0], targets, shared, weights, plain, support, network=True)
             # It decides only on audio that is unfamiliar, which earns no credit.
-            guard = fallback.guard and replace(fallback.guard, credit_from=float(bounds[1]))
-            fitted = replace(fitted, fallback=replace(fallback, guard=guard), half_trusted=_FALLBACK_ALIGNMENT)
+            strict = fallback.guard and replace(fallback.guard, credit_from=float(bounds[1]))
+            fitted = replace(fitted, fallback=replace(fallback, guard=strict), half_trusted=_FALLBACK_ALIGNMENT)
         return replace(fitted, false_accepts=false_accept_table(fitted(strangers), support[1]))
 
     def recentred(self, strangers: TrialMeasures, anchored: Array) -> Self:
