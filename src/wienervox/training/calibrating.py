@@ -36,7 +36,8 @@ from wienervox.training.folds import (
 )
 from wienervox.training.schedule import fold_name
 
-_SAME_SESSION = 0.65  # on read speech, another session's target scores about this share of a same-session one's
+# On read speech, a target's lead over strangers in another session is 0.7 to 0.9 of that in one, by each measure.
+_SAME_SESSION = 0.8
 _FEW_ACCEPTED = 0.05  # of the targets. If fewer pass the default threshold, the model will hardly ever say 'same'
 _TRIALS_A_SPEAKER, _TRIALS_A_PAIR = 20, 100  # more targets of one speaker, or non-targets of two, tell nothing new
 _FAMILIAR_CUTS = 1000  # enough for the mean and covariance of a dozen descriptors
