@@ -8,9 +8,13 @@ import soxr
 
 import wienervox
 from wienervox.cli import main
+from wienervox.encoders.passes import encode_corpus
 from wienervox.errors import InputError
 from wienervox.experiment.voices import synthesize_cut
+from wienervox.gallery.ranking import Lineup, Prepared
 from wienervox.metrics import cllr
+from wienervox.model.groups import Groups
+from wienervox.storage.work import open_work
 from wienervox.training import calibrating, plan, trainer
 from wienervox.training.data import NONE, label_cuts
 from wienervox.training.folds import FOREIGN, fold_trials, hold_out, hold_out_corpus
@@ -43,6 +47,19 @@ def test_strangers_who_share_a_noise_or_a_tone_do_not_match(default):
     ):
         corpus = wienervox.Corpus.from_arrays([degrade(cut) for cut in cuts], rate=8000)
         assert default.score(corpus, [(a, b) for a in range(8) for b in range(a)]).scores.max() < np.log(100)
+
+
+def test_a_gallery_that_skips_hopeless_pairs_misses_none_above_its_floor(default, voices, tmp_path):
+    model, corpus = default.model, wienervox.read_corpus(voices[1])
+    with open_work(tmp_path) as work:
+        cuts, _ = encode_corpus(corpus, model.test_encoders, work)
+        rows = np.arange(len(cuts))
+        lineup = Lineup([Prepared([cut.id for cut in corpus.cuts], model.enroll(cuts, Groups.singles(rows)))])
+        tests = model.prepare(cuts, rows)
+    (exact, numbers), (quick, found) = (lineup.rank(model, tests, len(rows), floor) for floor in (None, 1.0))
+    exact, quick = np.take_along_axis(exact, numbers.argsort(), 1), np.take_along_axis(quick, found.argsort(), 1)
+    assert 0 < (exact > 1).mean() < 0.5 and (quick >= exact - 1e-3).all()
+    np.testing.assert_allclose(quick[quick > 1], exact[quick > 1], atol=1e-3)
 
 
 def test_a_ratio_that_is_held_back_says_why(default):

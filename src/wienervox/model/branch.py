@@ -1,7 +1,6 @@
 """One branch of a model: a form of the cuts, a system and a cohort. M models, B tests, T trials."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Generic, TypeAlias, cast
 
 import numpy as np
@@ -101,10 +100,6 @@ class Branch(Generic[Enrolled, Tested, Models, Tests]):
         """``score`` for each part of the tests, normalized as the whole test is."""
         return [self.score(models, replace(tests, rows=part), *trials) for part in tests.parts]
 
-    @cached_property
-    def _usual_deviation(self) -> float:
-        return 1.0 if self.cohort is None else self.cohort.usual_deviation(self.system)
-
     def agreement(
         self, models: Normalized[Models], tests: Normalized[Tests], model_rows: Array, test_rows: Array
     ) -> Array:
@@ -114,7 +109,7 @@ class Branch(Generic[Enrolled, Tested, Models, Tests]):
         needed, places = compact(model_rows, len(models.rows))
         rows = models.rows if len(needed) == len(models.rows) else models.rows[needed]
         own, other = (cast(Array, side).reshape(len(side), len(self.system.weights), -1) for side in (rows, tests.rows))
-        return gaussian_agreement(own, other, places, test_rows, self._usual_deviation)
+        return gaussian_agreement(own, other, places, test_rows, self.cohort.deviation if self.cohort else 1.0)
 
     def score(self, models: Normalized[Models], tests: Normalized[Tests], model_rows: Array, test_rows: Array) -> Array:
         """The normalized scores (T,) of those pairs. They are read from the matrix, unless they fill little of it."""

@@ -48,7 +48,7 @@ from wienervox.systems.vectors import EmbeddingCosine, VectorCosine, VectorGauss
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "branches quality calibration signatures description"),
     "branch": (Branch, "name enrolls tests system cohort gender parts"),
-    "cohort": (Cohort, "method top models tests speakers genders moments discriminants"),
+    "cohort": (Cohort, "method top models tests speakers genders moments discriminants deviation"),
     "front-end": (FrontEnd, ""),
     "feature-frames": (FeatureFrames, "front_end dimension"),
     "ubm-statistics": (UbmStatistics, "front_end ubm key"),

@@ -99,7 +99,7 @@ def _from_format_1(objects: Document, arrays: Mapping[str, Array]) -> Document:
         elif tag == "supervector-cosine":
             fields |= {"centre": None, "channel_centre": None}
         elif tag == "cohort":
-            fields["discriminants"] = None
+            fields |= {"discriminants": None, "deviation": 1.0}
         elif tag == "channel-measure":
             fields |= {"encoder": fields.pop("aligner"), "half_short_frames": 300.0}
         elif tag == "gated-calibration":

@@ -12,7 +12,7 @@ from wienervox.runtime.parallel import slices
 from wienervox.scoring.pairs import paired_dots
 
 _SPARSE_COST = 25  # entries of a dense matrix of terms that cost as much as one trial by itself, by measurement
-_NUMBERS = 2**17  # of supervectors that are copied at once, so that they stay in the cache
+_NUMBERS = 2**17  # that are held at once, so that they stay in the cache
 _TINY = 1e-12
 
 
@@ -48,8 +48,8 @@ def gaussian_agreement(models: Array, tests: Array, model_rows: Array, test_rows
     -------
     array
         (T, 4): the cosine Σ g, which no cohort has normalized; that over the terms' size √Σ g², which is high if they
-        agree; that size; and Σ |a_c|² |b_c|², which is high if the same few Gaussians stand out on both sides. All are
-        compressed, to a spread of about 1.
+        agree; that size; and Σ |a_c|² |b_c|², which is high if the same few Gaussians stand out on both sides.
+        The first two are given as their arcsinh, and the others as their logarithm.
     """
     total, squares = _sums_of_terms(models, tests, model_rows, test_rows)
     size = np.sqrt(squares) + _TINY

@@ -56,6 +56,9 @@ class Cohort(Generic[Models, Tests]):
     discriminants
         (2, K + 1, G): tell a model's gender from its scores on the cohort, and a test's, so that a labelled and a bare
         recording get one score. Without them a cut is matched to a gender by its label, as in format 1.
+    deviation
+        That of a typical model's scores on strangers, before any normalization. It is measured only for a symmetric
+        system, and is 1 for the others and in format 1.
     """
 
     method: Method
@@ -66,6 +69,7 @@ class Cohort(Generic[Models, Tests]):
     genders: Array
     moments: Array
     discriminants: Array | None = None
+    deviation: float = 1.0
 
     @classmethod
     def of(
@@ -82,6 +86,10 @@ class Cohort(Generic[Models, Tests]):
         scarce = [gender for gender in (1, 2) if len(np.unique(speakers[genders == gender])) < _FEWEST_MATCHED]
         genders = np.where(np.isin(genders, scarce), UNKNOWN, genders).astype(np.int8)
         cohort = cls(method, top if method == "as" else None, models, tests, speakers, genders, np.empty((2, 0, 2)))
+        if system.symmetric:
+            some = system.score(models[:: -(-len(speakers) // _TYPICAL_MODELS)], cohort._tests)
+            deviations = cohort_moments(some, speakers, np.ones(some.shape, bool))[:, 1]
+            cohort = replace(cohort, deviation=float(np.median(deviations)))
         if method != "zt" and not genders.any():
             return cohort
         parts = slices(len(speakers), -(-len(speakers) // 4))
@@ -108,11 +116,6 @@ class Cohort(Generic[Models, Tests]):
 
     def _usable(self, genders: Array) -> Array:
         return np.asarray((genders[:, None] == self.genders) | (genders == UNKNOWN)[:, None])
-
-    def usual_deviation(self, system: Scorer[Any, Any, Models, Tests]) -> float:
-        """The deviation of a typical model's scores on strangers, before any normalization."""
-        scores = system.score(self.models[:: -(-len(self.speakers) // _TYPICAL_MODELS)], self._tests)
-        return float(np.median(cohort_moments(scores, self.speakers, np.ones(scores.shape, bool))[:, 1]))
 
     def model_moments(self, system: Scorer[Any, Any, Models, Tests], models: Models, labels: Array) -> Array:
         """The mean and deviation (M, 2) of each model's scores on the cohort's cuts. ``labels`` (M,) are genders."""
