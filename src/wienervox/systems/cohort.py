@@ -13,7 +13,7 @@ from wienervox.systems.base import Models, Scorer, Tests
 
 _FEWEST_MATCHED = 5  # speakers of a gender; with fewer, the pooled cohort serves it
 _OUTLYING = 3.0  # deviations. A score beyond that shows one similar voice, and not a gender
-_TYPICAL_MODELS = 64  # of a cohort. The median of their deviations is within a few percent of that of all
+_TYPICAL_MODELS = 64  # of a cohort give its usual deviation. All would cost the square of its size
 
 
 def no_moments(count: int) -> Array:
