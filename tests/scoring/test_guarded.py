@@ -40,12 +40,15 @@ def calibration():
     return fit([ORDINARY, STEADY, INSERTED])
 
 
-@pytest.mark.parametrize(("situation", "reason"), [(STEADY, "unfamiliar_audio"), (INSERTED, "parts_disagree")])
-def test_strangers_who_share_a_nuisance_are_not_accepted(calibration, situation, reason):
+# A prompt leaves the audio familiar, so its strangers get a ratio of 1. That alone costs a Cllr of 0.5.
+@pytest.mark.parametrize(
+    ("situation", "reason", "most_cllr"), [(STEADY, "unfamiliar_audio", 0.4), (INSERTED, "parts_disagree", 0.55)]
+)
+def test_strangers_who_share_a_nuisance_are_not_accepted(calibration, situation, reason, most_cllr):
     trials = draw(situation, 10)
     assert np.mean(calibration.unguarded(trials)[~TARGETS] > 4.6) > 0.5
     assert np.mean(calibration(trials)[~TARGETS] > 4.6) < 0.005
-    assert cllr(calibration(trials), TARGETS) < 0.55  # 0.5 is for knowing the true pairs, and nothing of the strangers
+    assert cllr(calibration(trials), TARGETS) < most_cllr
     assert np.mean(calibration.reasons(trials)[~TARGETS] == reason) > 0.95
 
 
